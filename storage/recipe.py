@@ -12,6 +12,7 @@ from riemanninfer.problems.prompts import conversation
 from riemanninfer.settings import Settings
 
 FORMAT_VERSION = 1
+_INT8_SCHEME = 2  # another way of rounding makes another model, whose chains are not these
 Work = Literal["chains", "texts"]
 
 _DECIDING = {
@@ -58,6 +59,7 @@ class Recipe:
             "revision": self.checkpoint.revision,
             "layers": list(self.layers),
             "guide": self.guide,
+            **({"int8_scheme": _INT8_SCHEME} if self.settings.precision == "int8" else {}),
             **self.settings.model_dump(include={"precision", "attention_maps", *_DECIDING[self.work]}),
         }
 

@@ -49,11 +49,14 @@ def test_refinement_keeps_a_prefix_and_pays_only_for_the_rest(small_model):
     for traces in traced(small_model, PROBLEMS[:3], samples=2, refine=2):
         assert [trace.role for trace in traces] == ["sample", "sample", "refined", "refined"]
         refined = traces[2]
-        kept = len(refined.token_ids) - refined.spent - 1
-        assert (
-            any(np.array_equal(parent.token_ids[:kept], refined.token_ids[:kept]) for parent in traces[:2]) or kept < 0
-        )
-        assert refined.step_lengths.sum() == len(refined.token_ids) >= refined.spent
+        end_tokens = (refined.ending == "finished") + refined.closed  # paid for, and not stored
+        boundaries = [
+            int(end)
+            for parent in traces[:2]
+            for end in parent.step_lengths.cumsum()
+            if np.array_equal(parent.token_ids[:end], refined.token_ids[:end])
+        ]
+        assert any(0 <= refined.spent - (len(refined.token_ids) - end) <= end_tokens for end in boundaries)
 
 
 def test_a_chain_that_is_cut_off_is_asked_for_its_answer(small_model):
@@ -84,7 +87,7 @@ def test_int8_is_faithful_to_a_trained_model(small_model, small_model_name):
     problem = Problem("", "Describe these.", candidates=(" ".join(problem.question for problem in PROBLEMS),))
     exact = Model.borrow(network, small_model.tokenizer, "float32")
     rough, true = (traced(model, [problem])[0][0].token_scores[1:, 0] for model in (small_model, exact))
-    assert np.abs(rough - true).mean() < 0.15
+    assert np.abs(rough - true).mean() < 0.06
 
 
 def test_a_solver_takes_a_model_in_memory(small_model_name, tokenizer):

@@ -6,11 +6,12 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from riemanninfer.engine.chain import Chain
-from riemanninfer.engine.checkpoint import ARCHITECTURES
+from riemanninfer.engine.checkpoint import ARCHITECTURES, find_checkpoint
 from riemanninfer.engine.model import Model
 from riemanninfer.engine.packing import CALIBRATION_TEXT
 from riemanninfer.engine.recorder import Capture
 from riemanninfer.engine.scheduler import Engine, Limits
+from riemanninfer.engine.widening import WideningLinear
 
 MIXED = dict(sliding_window=21, layer_types=["sliding_attention", "full_attention", "sliding_attention"])
 OPTIONS = {
@@ -28,8 +29,8 @@ OPTIONS = {
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
-def compare(network, tokenizer, *, portable=False, maps=False, tolerance=2e-4):
-    model = Model.borrow(network, tokenizer, "float32")
+def compare(network, tokenizer, model=None, *, portable=False, maps=False, tolerance=2e-4):
+    model = model or Model.borrow(network, tokenizer, "float32")
     capture = Capture(model.shape.select(None), tokens=True, maps=maps)
     engine = Engine(model, capture, Limits(rows=37, chains=3, pages=64), portable=portable)
     text = tokenizer.encode(CALIBRATION_TEXT)
@@ -100,9 +101,40 @@ def test_head_width_that_fills_no_whole_vector(random_network, tokenizer):
     compare(random_network(head_dim=24), tokenizer)
 
 
+def compare_loaded(name, tokenizer):
+    network = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32, attn_implementation="eager")
+    compare(network, tokenizer, model := Model.load(find_checkpoint(str(name)), "float32", "cpu"))
+    return model
+
+
 def test_trained_model(small_model_name, tokenizer):
-    network = AutoModelForCausalLM.from_pretrained(small_model_name, dtype=torch.float32, attn_implementation="eager")
-    compare(network, tokenizer)
+    model = compare_loaded(small_model_name, tokenizer)
+    assert isinstance(model.network.lm_head, WideningLinear)
+
+
+@pytest.mark.parametrize("kind", ["gemma3_text", "gpt2", "phi", "qwen2"])
+def test_a_checkpoint_in_bfloat16_gives_float32_numbers(kind, random_network, tokenizer, tmp_path):
+    # Gemma scales its embeddings by the root of this width, which bfloat16 cannot hold.
+    random_network(kind, hidden_size=96, **OPTIONS.get(kind, {})).bfloat16().save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    compare_loaded(tmp_path, tokenizer)
+
+
+def test_weights_wider_than_their_configuration_says_are_not_rounded(random_network, tokenizer, tmp_path):
+    (network := random_network()).save_pretrained(tmp_path)
+    network.config.dtype = torch.bfloat16
+    network.config.save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    compare_loaded(tmp_path, tokenizer)
+
+
+@pytest.mark.parametrize(("inputs", "outputs"), [(32, 4), (960, 324), (2592, 132)])
+def test_a_widened_product_is_exact_for_any_number_of_rows(inputs, outputs):
+    torch.manual_seed(0)
+    layer, rows = torch.nn.Linear(inputs, outputs).bfloat16().requires_grad_(False), torch.randn(13, inputs)
+    whole = WideningLinear(layer)(rows)
+    torch.testing.assert_close(whole, torch.nn.functional.linear(rows, layer.weight.float(), layer.bias.float()))
+    assert all(torch.equal(WideningLinear(layer)(rows[first:]), whole[first:]) for first in range(14))
 
 
 @needs_gpu

@@ -35,6 +35,17 @@ def _store4(array: Any, offsets: Any, at: int, vectors: Any) -> None:
 
 
 @_inlined
+def _store_tile(array: Any, offsets: Any, only: Any, tile: Any) -> None:
+    """Every row of a tile, or its first as row `only`."""
+    width = array.shape[1]
+    _store4(array, offsets, 0 if only is None else only * width, tile[0])
+    if only is None:
+        _store4(array, offsets, width, tile[1])
+        _store4(array, offsets, 2 * width, tile[2])
+        _store4(array, offsets, 3 * width, tile[3])
+
+
+@_inlined
 def _fma4(scalar: float, x: Any, y: Any) -> Any:
     factor = splat(scalar)
     return fma(factor, x[0], y[0]), fma(factor, x[1], y[1]), fma(factor, x[2], y[2]), fma(factor, x[3], y[3])
@@ -43,7 +54,7 @@ def _fma4(scalar: float, x: Any, y: Any) -> Any:
 @_inner
 def _score(queries: Any, only: Any, keys: Any, values: Any, blocks: Any, first: int, end: int, scores: Any) -> None:
     """Dot products with the keys in pages first to end, for `only` one row or the whole tile. Prefetches values."""
-    row, room = 0 if only is None else only, scores.shape[1]
+    row = 0 if only is None else only
     for page in range(first, end, 4):
         p1, p2, p3 = min(page + 1, end - 1), min(page + 2, end - 1), min(page + 3, end - 1)
         pages = blocks[page], blocks[p1], blocks[p2], blocks[p3]
@@ -56,12 +67,7 @@ def _score(queries: Any, only: Any, keys: Any, values: Any, blocks: Any, first: 
                 d = _fma4(queries[3, feature], key, d)
             prefetch(values, (pages[0] if feature % 2 else pages[1]) + feature * LANES)
             prefetch(values, (pages[2] if feature % 2 else pages[3]) + feature * LANES)
-        targets = page * LANES, p1 * LANES, p2 * LANES, p3 * LANES
-        _store4(scores, targets, row * room, a)
-        if only is None:
-            _store4(scores, targets, room, b)
-            _store4(scores, targets, 2 * room, c)
-            _store4(scores, targets, 3 * room, d)
+        _store_tile(scores, (page * LANES, p1 * LANES, p2 * LANES, p3 * LANES), only, (a, b, c, d))
 
 
 @_inner
@@ -84,11 +90,7 @@ def _mix(weights: Any, only: Any, values: Any, keys: Any, blocks: Any, first: in
                     d = _fma4(weights[3, token], value, d)
                 prefetch(keys, at + LANES * width + parts[0])
                 prefetch(keys, at + LANES * width + parts[2])
-        _store4(sums, parts, row * width, a)
-        if only is None:
-            _store4(sums, parts, width, b)
-            _store4(sums, parts, 2 * width, c)
-            _store4(sums, parts, 3 * width, d)
+        _store_tile(sums, parts, only, (a, b, c, d))
 
 
 @_inner

@@ -5,12 +5,15 @@ import re
 import uuid
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numba
 import torch
+from safetensors import safe_open
 from torch import Tensor
 from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers.utils import cached_file
 from transformers.utils.logging import disable_progress_bar
 
 from riemanninfer.engine import attention
@@ -18,6 +21,7 @@ from riemanninfer.engine.checkpoint import Checkpoint, Shape
 from riemanninfer.engine.hardware import keep_freed_memory
 from riemanninfer.engine.packing import CALIBRATION_TEXT, can_pack, pack, weight_of
 from riemanninfer.engine.steps import StepCutter
+from riemanninfer.engine.widening import widen
 from riemanninfer.errors import InputError
 
 _FENCE = uuid.uuid4().hex
@@ -30,6 +34,24 @@ class _LastLayerReached(Exception):
 
 def _dtype(precision: str) -> torch.dtype:
     return torch.bfloat16 if precision == "bfloat16" else torch.float32
+
+
+def _share_threads() -> None:
+    """Numba shares torch's OpenMP pool, and on first use resets its size to every core."""
+    threads = torch.get_num_threads()
+    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+    torch.set_num_threads(threads)
+
+
+def _is_as_stored(network: Any, checkpoint: Checkpoint) -> bool:
+    """Whether loading in the configuration's type rounded nothing: no wider tensor, and no constant such as Gemma's."""
+    folder = Path(str(cached_file(checkpoint.name, "config.json", revision=checkpoint.hub_revision))).parent
+    stored = set()
+    for path in folder.glob("*.safetensors"):
+        with safe_open(path, "pt") as file:
+            stored |= {file.get_slice(name).get_dtype() for name in file.keys()}  # noqa: SIM118
+    rounded = any(buffer.dtype == torch.bfloat16 for buffer in network.buffers())
+    return network.dtype == torch.bfloat16 and stored == {"BF16"} and not rounded
 
 
 class Model:
@@ -57,11 +79,18 @@ class Model:
         )
         self.head_weights = norms / norms.sum(1, keepdim=True)
 
-        if self.device.type == "cpu" and can_pack(precision):
-            pack(network, tokenizer.encode(CALIBRATION_TEXT)[: self.shape.context], int8=precision == "int8")
-        elif precision == "int8":
+        packed = self.device.type == "cpu" and can_pack(precision)
+        if precision == "int8" and not packed:
             raise InputError("--precision int8 needs a CPU with oneDNN. On a GPU use bfloat16.")
         keep_freed_memory()
+        _share_threads()
+        if packed and _dtype(precision) == torch.float32:
+            widen(network)
+        for layer in network.modules():
+            for name, values in list(layer.named_parameters(recurse=False)):
+                setattr(layer, name, torch.nn.Parameter(values.to(_dtype(precision)), requires_grad=False))
+        if packed:
+            pack(network, tokenizer.encode(CALIBRATION_TEXT)[: self.shape.context], int8=precision == "int8")
         network.set_attn_implementation(attention.NAME)
         blocks[0].register_forward_pre_hook(lambda block, inputs: self._keep(0, block, inputs, inputs[0]))
         for layer, block in enumerate(blocks, start=1):
@@ -73,17 +102,19 @@ class Model:
         disable_progress_bar()
         try:
             tokenizer = AutoTokenizer.from_pretrained(checkpoint.name, **source)
-            network: Any = AutoModelForCausalLM.from_pretrained(checkpoint.name, dtype=_dtype(precision), **source)
+            read = partial(AutoModelForCausalLM.from_pretrained, checkpoint.name, **source)
+            network: Any = read(dtype="auto" if device == "cpu" else _dtype(precision))
+            if network.dtype != _dtype(precision) and not _is_as_stored(network, checkpoint):
+                del network
+                network = read(dtype=_dtype(precision))
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot load the model {checkpoint.name}: {error}") from error
         return cls(network.to(device), tokenizer, precision)
 
     @classmethod
     def borrow(cls, network: Any, tokenizer: Any, precision: str) -> "Model":
-        """Works on a copy of the modules that shares the weights, and copies those only to change their type."""
-        dtype = _dtype(precision)
-        weights = {id(p): torch.nn.Parameter(p.detach().to(dtype), requires_grad=False) for p in network.parameters()}
-        return cls(copy.deepcopy(network, weights), tokenizer, precision)
+        """Works on a copy of the modules that shares the weights."""
+        return cls(copy.deepcopy(network, {id(p): p for p in network.parameters()}), tokenizer, precision)
 
     @property
     def cache_dtype(self) -> torch.dtype:
@@ -112,10 +143,7 @@ class Model:
 
     def forward(self, batch: attention.Batch, tokens: list[int], scored: list[int]) -> Tensor | None:
         """Runs one batch, fills in its features, and returns the logits of the `scored` rows if there are any."""
-        # Numba shares torch's OpenMP pool, and on first use resets its size to every core.
-        threads = torch.get_num_threads()
-        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
-        torch.set_num_threads(threads)
+        _share_threads()
         self._batch, self._last = batch, None if scored else batch.depth
         with suppress(_LastLayerReached):
             return self.network(

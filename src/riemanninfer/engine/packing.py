@@ -10,6 +10,7 @@ from transformers.pytorch_utils import Conv1D
 
 from riemanninfer.engine.int8 import BLOCK, Int8Product
 from riemanninfer.engine.norm import FusedNorm
+from riemanninfer.engine.widening import WideningLinear
 
 # Shows int8 which channels are large. Any ordinary text would do; it mixes prose, arithmetic and code.
 CALIBRATION_TEXT = """The ferry left the harbour at 6:40, an hour late, because fog had settled over the estuary. \
@@ -68,33 +69,35 @@ def weight_of(layer: Any) -> Tensor:
     return layer.weight.T if isinstance(layer, Conv1D) else layer.weight
 
 
-def _trace(model: nn.Module, tokens: Tensor) -> list[tuple[list[str], Tensor]]:
+def _trace(model: nn.Module, layers: dict[str, nn.Module], tokens: Tensor) -> list[tuple[list[str], Tensor]]:
     """Names of linear layers, grouped by the input that they share, with the size of that input's channels."""
     groups: list[tuple[list[str], Tensor]] = []
     previous: list[Tensor | None] = [None]
 
     def record(name: str, inputs: Tensor) -> None:
         if inputs is not previous[0]:
-            # The first token is the attention sink, whose state is like no other.
-            groups.append(([], inputs[0, 1:].float().square().mean(0).sqrt()))
+            # The first token counts: it is the attention sink, whose few huge channels every later token relies on.
+            groups.append(([], inputs[0].square().mean(0).sqrt()))
         groups[-1][0].append(name)
         previous[0] = inputs
 
     hooks = [
         layer.register_forward_pre_hook(lambda _, inputs, name=name: record(name, inputs[0]))
-        for name, layer in model.named_modules()
-        if isinstance(layer, nn.Linear | Conv1D)
+        for name, layer in layers.items()
     ]
-    model(tokens, use_cache=False)
+    if layers:
+        model(tokens, use_cache=False)
     for hook in hooks:
         hook.remove()
     return groups
 
 
 def pack(model: nn.Module, calibration: list[int], int8: bool) -> None:
-    for names, usual in _trace(model, torch.tensor([calibration if int8 else calibration[:2]])):
-        layers: list[Any] = [model.get_submodule(name) for name in names]
-        weight = torch.cat([weight_of(layer) for layer in layers])
+    kinds = (nn.Linear, Conv1D, WideningLinear) if int8 else (nn.Linear, Conv1D)
+    found = {name: layer for name, layer in model.named_modules() if isinstance(layer, kinds)}
+    for names, usual in _trace(model, found, torch.tensor([calibration if int8 else calibration[:2]])):
+        layers: list[Any] = [found.pop(name) for name in names]
+        weight = torch.cat([weight_of(layer) for layer in layers]).to(usual.dtype)
         bias = None if layers[0].bias is None else torch.cat([layer.bias for layer in layers])
         whole_blocks = weight.shape[1] % BLOCK == 0
         product = Int8Product(weight, bias, usual) if int8 and whole_blocks else FloatProduct(weight, bias)
