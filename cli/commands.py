@@ -7,8 +7,14 @@ from typing import Any
 from riemanninfer import flows
 from riemanninfer.progress import watcher
 from riemanninfer.settings import Settings
+from riemanninfer.tasks.credentials import credentials
 
 Result = dict[str, Any]
+
+
+def perform(arguments: Namespace, settings: Result) -> Result:
+    with credentials(settings.get("credentials")):
+        return globals()[f"{arguments.command}_command"](arguments, settings)
 
 
 def solve_command(arguments: Namespace, settings: Result) -> Result:

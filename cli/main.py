@@ -91,7 +91,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         runs, swept = chosen_settings(arguments)
         with redirect_stdout(sys.stderr), terminal.watching():
-            results = [getattr(commands, f"{arguments.command}_command")(arguments, settings) for settings in runs]
+            results = [commands.perform(arguments, settings) for settings in runs]
     except (Exception, KeyboardInterrupt) as error:
         if interrupted.is_set():
             terminal.say("Interrupted. Finished shards are kept: the same command goes on from there.")

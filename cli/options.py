@@ -26,7 +26,7 @@ SAMPLING = (
 )
 PLANNING = ("adaptive", "refine", "metric", "without")
 DATA = ("limit", "columns", "truncate", "shard_size")
-WORKERS = ("workspace", "scheduler", "workers")
+WORKERS = ("workspace", "credentials", "scheduler", "workers")
 
 
 def add_settings(parser: argparse.ArgumentParser, listed: Iterable[str]) -> None:

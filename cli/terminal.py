@@ -12,7 +12,7 @@ from typing import Any
 
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeElapsedColumn, TimeRemainingColumn
+from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TimeElapsedColumn, TimeRemainingColumn
 from rich.table import Table
 
 from riemanninfer.progress import log, watcher
@@ -49,7 +49,7 @@ def watching() -> Iterator[None]:
     columns = (
         "{task.description}",
         BarColumn(),
-        MofNCompleteColumn(),
+        TaskProgressColumn(),
         TimeElapsedColumn(),
         TimeRemainingColumn(),
         "left",
@@ -58,7 +58,7 @@ def watching() -> Iterator[None]:
         *columns, console=console, transient=True, speed_estimate_period=3600, disable=not console.is_terminal
     )
 
-    def watch(stage: str, advance: int, total: int) -> None:
+    def watch(stage: str, advance: float, total: int) -> None:
         nonlocal said
         if "starting" in stages or stage == "starting":
             for bar in stages.values():
@@ -69,8 +69,8 @@ def watching() -> Iterator[None]:
         bars.advance(stages[stage], advance)
         if not console.is_terminal and advance and time.monotonic() - said > _SECONDS_BETWEEN_LINES:
             task, said = next(task for task in bars.tasks if task.id == stages[stage]), time.monotonic()
-            left = (task.elapsed or 0) * (total - task.completed) / task.completed
-            say(f"{stage}: {task.completed:.0f} of {total}, about {timedelta(seconds=round(left))} left")
+            left = "" if task.time_remaining is None else f", about {timedelta(seconds=task.time_remaining)} left"
+            say(f"{stage}: {task.percentage:.0f}% of {total}{left}")
 
     handler, token = _Say(), watcher.set(watch)
     log.addHandler(handler)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from riemanninfer.errors import Incomplete
 from riemanninfer.settings import Settings, secretless
+from riemanninfer.tasks.credentials import credentials
 
 if TYPE_CHECKING:
     from riemanninfer.flows.intake import Command, Intake
@@ -16,45 +17,50 @@ def take_in(command: "Command", data: str, settings: Settings) -> "Intake":
     """Reads and checks everything that a command is given. It writes nothing and starts nothing."""
     from riemanninfer.flows.intake import Intake
 
-    return Intake.of(str(data), settings, command)
+    with credentials(settings.credentials):
+        return Intake.of(str(data), settings, command)
 
 
-def _launch(name: str, settings: Settings, *arguments: Any) -> dict[str, Any]:
+def _launch(name: str, settings: Settings, intake: "Intake | None", *arguments: Any) -> dict[str, Any]:
     from importlib import import_module
 
+    from riemanninfer.flows.intake import checked
     from riemanninfer.flows.local_server import prefect_api
 
     with prefect_api(settings.workspace):
-        flow = getattr(import_module(f"{__name__}.{name}_flow"), f"{name}_flow")
+        flow, token = getattr(import_module(f"{__name__}.{name}_flow"), f"{name}_flow"), checked.set(intake)
         try:
             return flow(*map(str, arguments), settings)
         except Incomplete as incomplete:
             return incomplete.summary
+        finally:
+            checked.reset(token)
 
 
 def run(data: str, **settings: Any) -> dict[str, Any]:
-    take_in("run", data, parsed := Settings.parse(settings))
-    return _launch("run", parsed, data)
+    parsed = Settings.parse(settings)
+    return _launch("run", parsed, take_in("run", data, parsed), data)
 
 
 def extract(data: str, **settings: Any) -> dict[str, Any]:
-    take_in("extract", data, parsed := Settings.parse(settings))
-    return _launch("extract", parsed, data)
+    parsed = Settings.parse(settings)
+    return _launch("extract", parsed, take_in("extract", data, parsed), data)
 
 
 def fit(data: str, out: str, **settings: Any) -> dict[str, Any]:
     from riemanninfer.storage.files import check_writable
 
-    take_in("fit", data, parsed := Settings.parse(settings))
+    intake = take_in("fit", data, parsed := Settings.parse(settings))
     check_writable(secretless(str(out)))
-    return _launch("fit", parsed, data, out)
+    return _launch("fit", parsed, intake, data, out)
 
 
 def analyze(store: str, **settings: Any) -> dict[str, Any]:
     from riemanninfer.storage.index import Index
 
-    Index.read(secretless(str(store))).choose((parsed := Settings.parse(settings)).layers)
-    return _launch("analyze", parsed, store)
+    with credentials((parsed := Settings.parse(settings)).credentials):
+        Index.read(secretless(str(store))).choose(parsed.layers)
+    return _launch("analyze", parsed, None, store)
 
 
 def dry_run(command: "Command", data: str, **settings: Any) -> dict[str, Any]:
@@ -62,7 +68,8 @@ def dry_run(command: "Command", data: str, **settings: Any) -> dict[str, Any]:
     from riemanninfer.engine.peak import peak_rate
 
     intake = take_in(command, data, Settings.parse(settings))
-    cost, chosen = intake.cost, intake.settings
+    with credentials((chosen := intake.settings).credentials):
+        cost = intake.cost
     estimate = {
         "records": intake.count,
         "to_compute": cost.records,

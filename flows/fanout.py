@@ -65,7 +65,7 @@ class FanOut:
         self._pool = Pool(intake.settings, model_work=self._cost.records > 0, tasks=math.ceil(intake.count / 32))
         self._index: list[pa.Table] = []
         self._topic, self._watch = uuid.uuid4().hex, watcher.get()
-        self._reported: dict[int, int] = defaultdict(int)
+        self._reported: dict[int, float] = defaultdict(float)
         self._repaired: set[int] = set()
         self._suspects: list[Callable[[], None]] = []
         self._trying_alone, self._failed_in_a_row = False, 0
@@ -79,7 +79,6 @@ class FanOut:
             self._made = set(files.listing(self._folder))
         with self._pool as pool:
             if self._cost.records:
-                self._watch("model", 0, self._cost.records)
                 pool.client.subscribe_topic(self._topic, lambda event: self._report(*event[1]))
             for group, tokens in self._groups():
                 self._stored(group, reused=tokens) if group.shard else self._capture(group)
@@ -130,7 +129,7 @@ class FanOut:
                     missing, characters = Group([], []), 0
         yield from ((group, spent) for group, spent in ((stored, tokens), (missing, 0)) if group.records)
 
-    def _report(self, first: int, done: int) -> None:
+    def _report(self, first: int, done: float) -> None:
         """Progress within the shard that begins at position `first`. A shard that is redone is not counted twice."""
         if done > self._reported[first]:
             self._watch("model", done - self._reported[first], self._cost.records)
@@ -161,7 +160,9 @@ class FanOut:
         address = f"{self._folder}/{name}"
         if name in self._made:
             return self._done(group, reused, address, None)
-        parameters = {"group": group, "planner": self.intake.planner, "address": address}
+        intake = self.intake
+        parameters = {"group": group, "planner": intake.planner, "address": address}
+        parameters["credentials"] = intake.settings.credentials
         then, otherwise = partial(self._done, group, reused, address), partial(self._failed, group, self._stored)
         return self._pool.submit(self.follow, parameters, then, otherwise)
 

@@ -4,6 +4,7 @@ import hashlib
 import pickle
 import tempfile
 from collections.abc import Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import IO, Literal
@@ -93,3 +94,7 @@ class Intake:
         """Of the records that are not yet stored."""
         missing = (record for _, record, location in self.records() if not location)
         return estimate(missing, self.recipe.checkpoint.shape, self.settings)
+
+
+# A command checks its data before any server starts. Its flow finds the result here, since parameters must be JSON.
+checked: ContextVar[Intake | None] = ContextVar("checked", default=None)

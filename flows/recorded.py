@@ -13,12 +13,14 @@ from prefect.settings import get_current_settings
 
 from riemanninfer.errors import Incomplete
 from riemanninfer.flows.fanout import Tally, wall_seconds
-from riemanninfer.flows.intake import Command, Intake
+from riemanninfer.flows.intake import Command, Intake, checked
 from riemanninfer.settings import Settings
 from riemanninfer.storage import files
 from riemanninfer.storage.tracking import Tracker, tracked
+from riemanninfer.tasks.credentials import credentials
 
 LISTED_FAILURES = 1000
+_LONGEST_NAME = 250
 
 
 @dataclass
@@ -38,7 +40,7 @@ class Record:
     def take_in(self, data: str, settings: Settings, command: Command) -> Intake:
         resolved = {"precision", "device", "revision", "workspace", "metric"}
         self.tracker.params({"data": data, **settings.model_dump(exclude=resolved)})
-        intake = Intake.of(data, settings, command)
+        intake = checked.get() or Intake.of(data, settings, command)
         metric = intake.planner and intake.planner.metric
         facts = {"revision": intake.recipe.checkpoint.revision, "metric": metric.name if metric else "none"}
         self.tracker.params(intake.settings.model_dump(include=resolved) | facts | {"fingerprint": intake.fingerprint})
@@ -60,11 +62,23 @@ class Record:
             self.summary |= {"failed": len(tally.failures), "failures": listed}
         self.tracker.metrics({"records": intake.count, "failed": len(tally.failures)})
 
-    def finish(self) -> dict[str, Any]:
+    def timed(self) -> dict[str, Any]:
         self.summary.setdefault("seconds", {})["total"] = time.time() - self.began
+        return self.summary
+
+    def finish(self) -> dict[str, Any]:
+        self.timed()
         for group in ("tokens", "seconds"):
             self.tracker.metrics({f"{group}/{name}": value for name, value in self.summary.get(group, {}).items()})
         return self.summary
+
+
+def _name(command: str, data: str, settings: Settings) -> str:
+    """With the settings that tell a sweep's runs apart."""
+    unshown = {"model", "prompt", "examples", "columns", "workspace", "credentials", "scheduler", "endpoint"}
+    changed = settings.model_dump(mode="json", exclude_defaults=True, exclude=unshown)
+    words = [command, PurePath(data).name, PurePath(settings.model).name, *(f"{k}={v}" for k, v in changed.items())]
+    return " ".join(words)[:_LONGEST_NAME]
 
 
 @contextmanager
@@ -72,7 +86,7 @@ def recorded(command: str, data: str, settings: Settings) -> Iterator[Record]:
     began, workspace = time.time(), files.absolute(settings.workspace)
     page = f"{get_current_settings().ui_url}/runs/flow-run/{flow_run.id}"
     tags = {"command": command, "prefect.flow_run_id": flow_run.id, "mlflow.note.content": f"[Prefect run]({page})"}
-    with tracked(workspace, f"{command} {PurePath(data).name}", tags) as tracker:
+    with credentials(settings.credentials), tracked(workspace, _name(command, data, settings), tags) as tracker:
         create_link_artifact(tracker.url, "MLflow run", key="mlflow-run")
         yield (record := Record(tracker, workspace, began, {"run_id": tracker.run_id}))
         if record.summary.get("failed"):

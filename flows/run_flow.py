@@ -43,7 +43,7 @@ def run_flow(data: str, settings: Settings = DEFAULTS) -> dict[str, Any]:
             | {f"topology_kept/layer_{layer}": kept for layer, kept in totals["topology_kept"].items()}
         )
 
-        run = RunFile.of(data, intake.settings, record.finish(), [address for _, address in tally.outputs])
+        run = RunFile.of(data, intake.settings, record.timed(), [address for _, address in tally.outputs])
         record.keep(RunFile.NAME, run.model_dump_json().encode())
         record.summary["report"] = record.keep("report.html", run.report(record.workspace).encode())
         return record.finish()

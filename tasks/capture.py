@@ -1,16 +1,20 @@
 """The model's stage: write or read each record's chains, and store their traces as one shard."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import count
 
 from distributed import get_worker
 
+from riemanninfer.estimate import estimate
 from riemanninfer.planning.planner import Planner
 from riemanninfer.storage.recipe import Recipe
 from riemanninfer.storage.shard import ShardWriter
 from riemanninfer.tasks.stage import Group, Timing, stage, turn
 from riemanninfer.tasks.worker import held_model, peers
+
+_SECONDS_BETWEEN_REPORTS = 2
+_MOST_BY_ESTIMATE = 0.85
 
 
 @dataclass(frozen=True)
@@ -22,20 +26,26 @@ class Captured:
     loading: float
 
 
-def _reporter(group: Group, topic: str) -> Callable[[], None]:
-    """Tells the flow how many of the group's records have ended, a hundred times at most."""
-    ended, every = count(1), -(-len(group.records) // 100)
+def _reporter(group: Group, recipe: Recipe, topic: str) -> Callable[[int, int], None]:
+    """Tells the flow how many records' worth of the group is done.
 
-    def report() -> None:
-        if (done := next(ended)) % every == 0:
-            get_worker().log_event(topic, (group.positions[0], done))
+    A batch's records all end near its end, so until then the tokens computed stand in for them.
+    """
+    cost, said = estimate(group.records, recipe.checkpoint.shape, recipe.settings), 0.0
+
+    def report(ended: int, tokens: int) -> None:
+        nonlocal said
+        if time.monotonic() - said > _SECONDS_BETWEEN_REPORTS:
+            share = min(_MOST_BY_ESTIMATE, tokens / max(1, cost.tokens + cost.prompt_tokens))
+            get_worker().log_event(topic, (group.positions[0], max(ended, share * cost.records)))
+            said = time.monotonic()
 
     return report
 
 
 @stage
 def capture(group: Group, recipe: Recipe, store: str, planner: Planner | None, topic: str) -> Captured:
-    with turn() as timing:
+    with turn(recipe.settings.credentials) as timing:
         with timing.paused():
             from riemanninfer.jobs import trace_records  # late, so that the flow's process never imports torch
 
@@ -43,7 +53,8 @@ def capture(group: Group, recipe: Recipe, store: str, planner: Planner | None, t
         loading = timing.aside
         share = 1.0 if model.device.type == "cuda" else 1 / peers()
         writer, kept, failures = ShardWriter(store, recipe.description), [], {}
-        traced = trace_records(model, group.records, recipe.settings, planner, share, _reporter(group, topic))
+        report = _reporter(group, recipe, topic)
+        traced = trace_records(model, group.records, recipe.settings, planner, share, report)
         for index, (record, traces) in enumerate(zip(group.records, traced, strict=True)):
             with timing.paused():
                 if isinstance(traces, Exception):

@@ -12,8 +12,15 @@ from riemanninfer.storage.shard import Shard
 from riemanninfer.tasks.stage import Group, Timing, stage, turn
 
 
-def _derive(each: Callable[..., Any], write: Callable[..., None], group: Group, planner: Planner, to: str) -> Timing:
-    with turn() as timing:
+def _derive(
+    each: Callable[..., Any],
+    write: Callable[..., None],
+    group: Group,
+    planner: Planner,
+    to: str,
+    credentials: str | None,
+) -> Timing:
+    with turn(credentials) as timing:
         with timing.paused():
             traces = Shard(group.shard).traces(group.slots)
         write(to, [each(planner, *pair) for pair in zip(group.problems, traces, strict=True)])
@@ -21,10 +28,10 @@ def _derive(each: Callable[..., Any], write: Callable[..., None], group: Group, 
 
 
 @stage
-def plan(group: Group, planner: Planner, address: str) -> Timing:
-    return _derive(outcome, write_outcomes, group, planner, address)
+def plan(group: Group, planner: Planner, address: str, credentials: str | None) -> Timing:
+    return _derive(outcome, write_outcomes, group, planner, address, credentials)
 
 
 @stage
-def describe(group: Group, planner: Planner, address: str) -> Timing:
-    return _derive(lesson, write_lessons, group, planner, address)
+def describe(group: Group, planner: Planner, address: str, credentials: str | None) -> Timing:
+    return _derive(lesson, write_lessons, group, planner, address, credentials)

@@ -12,6 +12,7 @@ from prefect.cache_policies import NO_CACHE
 
 from riemanninfer.problems.problem import Problem, Text
 from riemanninfer.storage.patience import DELAYS, may_pass
+from riemanninfer.tasks.credentials import credentials
 
 # Neither the engine nor UMAP can be entered by two threads, and a worker may have been started with several.
 _turn = threading.Lock()
@@ -51,8 +52,8 @@ class Timing:
 
 
 @contextmanager
-def turn() -> Iterator[Timing]:
-    with _turn:
+def turn(block: str | None) -> Iterator[Timing]:
+    with _turn, credentials(block):
         timing = Timing(time.time())
         yield timing
         timing.end = time.time()

@@ -13,7 +13,7 @@ def survey(span: Span, number: int, columns: list[int], settings: Settings) -> l
     from riemanninfer.planning.contrast import survey_chains, verdicts
 
     rows, correct = [], None
-    with turn():
+    with turn(settings.credentials):
         for column in columns:
             records = Shard(span.shard).traces(span.slots, slice(column, column + 1))
             correct = verdicts(span.problems, records) if correct is None else correct

@@ -1,6 +1,16 @@
+import json
+import shutil
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+
 import pytest
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1",
+]
 
 
 @pytest.fixture(scope="session")
@@ -71,3 +81,42 @@ def make_trace():
         return Trace(ids, scores, lengths, texts, Features(states, heads, attention), **usual | fields)
 
     return make
+
+
+@pytest.fixture(scope="session")
+def write_rows():
+    def write(path, rows):
+        path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
+        pytest.skip("needs chromium on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+
+
+@pytest.fixture(scope="session")
+def endpoint():
+    """The URL of an OpenAI-compatible server that gives every question one whole solution and one that is cut off."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            replies = [("7 + 5 = 12. The answer is 12.", "stop"), ("So far there are 7", "length")]
+            choices = [dict(message=dict(role="assistant", content=t), finish_reason=why) for t, why in replies]
+            self.send_response(200)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps({"choices": choices, "usage": {"completion_tokens": 30}}).encode())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/v1"
+        server.shutdown()

@@ -1,8 +1,5 @@
-import json
 from dataclasses import replace
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
-from threading import Thread
 
 import numpy as np
 import pytest
@@ -108,21 +105,7 @@ def test_a_question_gets_the_same_chains_alone_as_in_company(small_model):
         np.testing.assert_array_equal(trace.steps.states, other.steps.states)
 
 
-def test_an_endpoint_writes_and_the_local_model_reads(small_model):
-    class Server(BaseHTTPRequestHandler):
-        def do_POST(self):
-            self.rfile.read(int(self.headers["Content-Length"]))
-            replies = [("7 + 5 = 12. The answer is 12.", "stop"), ("So far there are 7", "length")]
-            choices = [dict(message=dict(role="assistant", content=t), finish_reason=why) for t, why in replies]
-            self.send_response(200)
-            self.send_header("Content-Type", "application/json")
-            self.end_headers()
-            self.wfile.write(json.dumps({"choices": choices, "usage": {"completion_tokens": 30}}).encode())
-
-    with HTTPServer(("127.0.0.1", 0), Server) as server:
-        Thread(target=server.serve_forever, daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}/v1"
-        (traces,) = traced(small_model, PROBLEMS[:1], samples=2, endpoint=url, endpoint_model="served")
-        server.shutdown()
+def test_an_endpoint_writes_and_the_local_model_reads(small_model, endpoint):
+    (traces,) = traced(small_model, PROBLEMS[:1], samples=2, endpoint=endpoint, endpoint_model="served")
     assert [trace.ending for trace in traces] == ["finished", "cut"]
     assert answer("riemann", PLANNER, PROBLEMS[0], traces) == ("12", 30)

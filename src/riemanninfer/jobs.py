@@ -23,7 +23,7 @@ def trace_records(
     settings: Settings,
     planner: Planner | None,
     share: float = 1.0,
-    on_end: Callable[[], None] = lambda: None,
+    on_pass: Callable[[int, int], None] = lambda ended, tokens: None,
 ) -> Iterator[list[Trace] | Exception]:
     """For each record in turn, its traces or why it has none. `planner` steers adaptive sampling and refinement."""
     every_token = settings.token_states or any(isinstance(record, Text) for record in records)
@@ -40,7 +40,7 @@ def trace_records(
             return _read_solutions(engine, record, settings, next(served))
         return Asker(engine, record, settings).answer(planner and planner.suited_to(record))
 
-    return drive(engine, map(job, records), on_end)
+    return drive(engine, map(job, records), on_pass)
 
 
 _Solutions = list[tuple[str, Ending, int | None]] | Exception

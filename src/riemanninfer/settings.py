@@ -84,6 +84,9 @@ class Settings(BaseModel):
     scheduler: str | None = Field(
         default=None, description="address of a Dask scheduler; by default one starts on loopback"
     )
+    credentials: str | None = Field(
+        default=None, description="name of a Prefect Secret block that holds environment variables"
+    )
     workers: PositiveInt | None = Field(
         default=None, description="local model workers; by default one, or one for each GPU"
     )

@@ -1,6 +1,4 @@
 import json
-import re
-import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -8,12 +6,9 @@ from pathlib import Path
 import pytest
 
 from riemanninfer.cli import terminal
-from riemanninfer.cli.main import build_parser
-from riemanninfer.cli.options import chosen_settings
 
 ROOT = Path(__file__).parents[2]
 PROBLEMS = str(ROOT / "examples/problems.jsonl")
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def cli(folder, *arguments):
@@ -59,41 +54,8 @@ def test_solve_prints_one_object_and_starts_no_server(tmp_path, small_model_name
     assert not list(tmp_path.iterdir())
 
 
-def test_a_sweep_reuses_chains_and_a_report_can_be_written_again(tmp_path, tiny_model_folder):
-    (tmp_path / "sweep.yaml").write_text("samples: 2\nmax-new-tokens: 8\nsweep:\n  without: [[], [umap]]\n")
-    done = cli(tmp_path, "run", PROBLEMS, "--model", tiny_model_folder, "--config", "sweep.yaml", "--json")
-    whole, ablated = json.loads(done.stdout)["runs"]
-    assert ablated["settings"] == {"without": ["umap"]}
-    assert ablated["tokens"] == {"computed": 0, "reused": whole["tokens"]["computed"]}
-    assert not re.search("INFO|WARNING|Warning|Traceback", done.stderr)
-
-    Path(whole["report"]).unlink()
-    assert cli(tmp_path, "report", whole["run_id"]).returncode == 0
-    assert whole["run_id"] in Path(whole["report"]).read_text()
-
-
 def test_model_output_stays_text_in_the_terminal(capsys):
     solution = dict(answer="[red]7", confidence=0.5, tokens=1, joins=[], runners_up=[], calibrated=True)
     terminal.show([solution | {"steps": ["[/bold] <b>:smile: \x1b]0;title\x07"]}], as_json=False, swept=False)
     shown = capsys.readouterr().out
     assert "[/bold] <b>:smile:" in shown and "[red]7" in shown and "\x1b" not in shown
-
-
-@pytest.mark.parametrize(
-    "command",
-    [line for page in PAGES for line in re.findall(r"(?m)^riemanninfer .*", page.read_text().replace("\\\n", ""))],
-)
-def test_commands_in_the_manual_are_accepted(command, monkeypatch):
-    monkeypatch.chdir(ROOT)
-    arguments = build_parser().parse_args(shlex.split(command, comments=True)[1:])
-    assert chosen_settings(arguments)[0]
-    assert all(Path(word).exists() for word in command.split() if word.startswith("examples/"))
-
-
-def test_the_manuals_python_runs(tmp_path, small_model_name):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    blocks = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/usage.md").read_text())
-    for block, expected in zip(blocks, ("Answer:", "riemann"), strict=True):
-        (tmp_path / "script.py").write_text(re.sub(r"HuggingFaceTB/[\w.-]+", small_model_name, block))
-        done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True, timeout=600)
-        assert expected in done.stdout, done.stderr

@@ -1,6 +1,5 @@
 """The real flows, through Prefect, Dask, Zarr and MLflow."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -37,11 +36,6 @@ def logged(workspace, summary):
     return client.get_run(summary["run_id"]), {file.path for file in client.list_artifacts(summary["run_id"])}
 
 
-def write_rows(path, rows):
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    return path
-
-
 def test_a_run_answers_grades_stores_and_logs(first, workspace):
     results = pd.read_parquet(first["results"])
     assert list(results.columns[:6]) == ["id", "method", "answer", "correct", "confidence", "tokens"]
@@ -58,6 +52,9 @@ def test_a_run_answers_grades_stores_and_logs(first, workspace):
     assert (run.data.params["precision"], len(run.data.params["revision"])) == ("float32", 40)
     assert run.inputs.dataset_inputs[0].dataset.digest == run.data.params["fingerprint"]
     assert {"results.parquet", "report.html"} <= artifacts
+    assert (
+        len(MlflowClient(f"sqlite:///{workspace}/mlflow.db").get_metric_history(run.info.run_id, "seconds/total")) == 1
+    )
 
 
 def test_a_rerun_computes_nothing_and_a_longer_file_only_its_new_rows(first, options):
@@ -81,7 +78,7 @@ def test_analyze_sets_right_against_wrong_chains(first, workspace):
     assert "layers.png" in logged(workspace, summary)[1]
 
 
-def test_a_fitted_metric_is_used_on_the_stored_chains(options, tmp_path):
+def test_a_fitted_metric_is_used_on_the_stored_chains(options, write_rows, tmp_path):
     def sums(n):
         wrong = f"Hmm, I am not sure, maybe the bananas know.\nThe answer is {n + 30}."
         right = f"Adding the two gives {n} + 2 = {n + 2}.\nThe answer is {n + 2}."
@@ -95,7 +92,7 @@ def test_a_fitted_metric_is_used_on_the_stored_chains(options, tmp_path):
     assert "15 of these questions overlap" in used["notices"][0]
 
 
-def test_extract_stores_eager_states_and_names_what_it_refuses(tiny_model_folder, tokenizer, tmp_path):
+def test_extract_stores_eager_states_and_names_what_it_refuses(tiny_model_folder, tokenizer, write_rows, tmp_path):
     texts = {"007": "Rain fell all night. By morning the ford was gone.", "long": "word " * 2000, "ü": "短い文。"}
     data = write_rows(tmp_path / "texts.jsonl", [{"id": name, "text": text} for name, text in texts.items()])
     summary = flows.extract(data, model=tiny_model_folder, layers="0,3", attention_maps=True, workspace=tmp_path / "w")

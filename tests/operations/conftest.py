@@ -106,15 +106,6 @@ def start(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def write_rows():
-    def write(path, rows):
-        path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-        return path
-
-    return write
-
-
-@pytest.fixture(scope="session")
 def stack_script():
     return runpy.run_path(str(ROOT / "infra/stack.py"))
 

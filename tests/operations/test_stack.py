@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import resource
 import shutil
 import threading
@@ -42,7 +43,7 @@ def run(stack, start, settings, write_rows, tmp_path_factory):
 @pytest.fixture(scope="module")
 def baseline(run, tmp_path_factory):
     workspace = tmp_path_factory.mktemp("baseline")
-    return run(workspace).ends(3) | {"workspace": workspace}
+    return (command := run(workspace)).ends(3) | {"workspace": workspace, "said": command.said}
 
 
 @pytest.fixture(scope="module")
@@ -78,6 +79,7 @@ def assert_same(found, expected):
 
 def test_a_record_that_always_fails_is_listed_and_counts_as_wrong(stack, baseline):
     [failure] = baseline["failures"]
+    assert not re.search("INFO|WARNING|Warning|Traceback", baseline["said"])
     assert failure["id"] == "long" and "1024" in failure["cause"].replace(",", "")
     table = results(stack, baseline["results"])
     for _, rows in table.groupby("method"):
@@ -256,6 +258,41 @@ def test_s3_and_mlflow_go_away_and_a_worker_is_killed_mid_shard(stack, start, ru
     assert start(stack.environment, "clean", "--older-than", 0, "--workspace", workspace).ends()["removed"]
     left = start(stack.environment, "verify", "--workspace", workspace).ends()["shards"]
     assert left["unfinished"] == 0 and left["complete"] >= len(QUESTIONS) // SHARD
+
+
+def test_credentials_come_from_a_block_and_leave_with_the_task(stack, run, baseline, prefect, dask):
+    keys = {name: stack.environment[name] for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")}
+    wrong, kind = dict.fromkeys(keys, "wrong"), prefect("GET", "/block_types/slug/secret")["id"]
+    schema = prefect("POST", "/block_schemas/filter", {"block_schemas": {"block_type_id": {"any_": [kind]}}})[0]["id"]
+    block = {"name": "bucket-keys", "data": {"value": keys}, "block_type_id": kind, "block_schema_id": schema}
+    prefect("POST", "/block_documents/", block)
+
+    def hold(values):
+        from s3fs import S3FileSystem
+
+        held = {name: os.environ[name] for name in values}
+        os.environ.update(values)
+        S3FileSystem.clear_instance_cache()
+        return held
+
+    dask.run(hold, wrong)
+    try:
+        summary = run("s3://riemanninfer/block", "--credentials", "bucket-keys", **wrong).ends(3)
+    finally:
+        after = dask.run(hold, keys)
+    assert_same(results(stack, summary["results"]), results(stack, baseline["results"]))
+    assert list(after.values()) == [wrong] * 2
+    assert keys["AWS_SECRET_ACCESS_KEY"] not in mlflow(stack, "mlflow/runs/get", run_id=summary["run_id"]).text
+
+
+def test_a_missing_block_or_bucket_is_named(run):
+    commands = {
+        "no-block": run("s3://riemanninfer/w", "--credentials", "no-block"),
+        "no-bucket": run("s3://no-bucket/w"),
+    }
+    for name, command in commands.items():
+        command.ends(2)
+        assert name in command.said and command.said.count("\n") == 1
 
 
 def test_the_stack_is_closed_to_others_and_keeps_its_secrets(stack, baseline, prefect):

@@ -1,5 +1,3 @@
-import shutil
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,7 +16,6 @@ METHODS = {
     "brand-new": (0.51, 1200),
     "any-right": (0.8, 1200),
 }
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND"]
 
 
 def _detail(graded):
@@ -98,16 +95,6 @@ def make_report():
         return render(data, Settings(**settings or {}).model_dump(), summary | extra, results, iter(outcomes))
 
     return make
-
-
-@pytest.fixture(scope="session")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
-        pytest.skip("needs chromium on the PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
 
 
 @pytest.fixture

@@ -11,10 +11,12 @@ from riemanninfer.trace import Trace
 Job = Generator[list[Chain], None, list[Trace]]
 
 
-def drive(engine: Engine, jobs: Iterable[Job], on_end: Callable[[], None]) -> Iterator[list[Trace] | Exception]:
+def drive(
+    engine: Engine, jobs: Iterable[Job], on_pass: Callable[[int, int], None]
+) -> Iterator[list[Trace] | Exception]:
     """In the jobs' order, the traces of each or the reason why it alone failed.
 
-    `on_end` is called as each job ends, which may be long before its turn.
+    After each pass, `on_pass` gets the numbers of jobs that have ended and of tokens computed.
     """
     pending, following = enumerate(jobs), 0
     owners: dict[Chain, tuple[int, Job, set[Chain]]] = {}
@@ -29,8 +31,6 @@ def drive(engine: Engine, jobs: Iterable[Job], on_end: Callable[[], None]) -> It
             results[number] = error
         else:
             owners.update(dict.fromkeys(awaited, (number, job, awaited)))
-            return
-        on_end()
 
     while True:
         while engine.has_room and (entry := next(pending, None)):
@@ -40,6 +40,7 @@ def drive(engine: Engine, jobs: Iterable[Job], on_end: Callable[[], None]) -> It
             awaited.remove(chain)
             if not awaited:
                 resume(number, job)
+        on_pass(following + len(results), engine.rows_computed)
         while following in results:
             yield results.pop(following)
             following += 1
