@@ -6,6 +6,7 @@ SPLITS is the folder that splits.py wrote. The parts are
 
     metric     fit the model's shipped metric on the fit splits
     results    every method on the test splits, accuracy against tokens, calibration, and the ablation
+    transfer   fit on one arithmetic set, and test on the other
     solutions  choose among the four published solutions to GSM8K's test questions
     paper      the layout of the paper's Tables 1 to 5
 """
@@ -33,12 +34,12 @@ SMALL_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 # How many of each split's first questions two cores can afford. Any other model gets the small model's, times --scale.
 SIZES = {
     SMALL_MODEL: {
-        "fit": {"svamp": 482, "gsm8k": 200, "math": 40},
-        "test": {"svamp": 400, "gsm8k": 120, "math": 40, "strategyqa": 100, "agieval": 40},
+        "fit": {"svamp": 482, "gsm8k": 400, "math": 40},
+        "test": {"svamp": 518, "gsm8k": 200, "math": 50, "strategyqa": 100, "agieval": 40},
     },
-    DEFAULT_MODEL: {"fit": {"svamp": 111, "gsm8k": 90}, "test": {"svamp": 100, "gsm8k": 60}},
+    DEFAULT_MODEL: {"fit": {"svamp": 80, "gsm8k": 240}, "test": {"svamp": 100, "gsm8k": 150}},
 }
-SOLUTIONS = {"fit": 160, "test": 160}
+SOLUTIONS = {"fit": 400, "test": 659}
 REFINED = {"strategyqa": 60, "agieval": 20}
 TIMED = 8
 
@@ -59,9 +60,9 @@ class Bench:
                     joined.writelines(islice(split, round(size * self.scale)))
         return str(path)
 
-    def fit(self, sizes, out=None):
+    def fit(self, sizes, out=None, **settings):
         out = out or self.folder / f"{'+'.join(sizes)}.safetensors"
-        summary = flows.fit(self.data("fit", sizes), out, greedy=True, **self.settings)
+        summary = flows.fit(self.data("fit", sizes), out, greedy=True, **self.settings, **settings)
         print(f"Fitted on {sizes}: {summary['cross_validated']}, {summary['weights']}")
         return summary["metric"]
 
@@ -119,10 +120,11 @@ def results(bench):
 
     ablated, by_count = [], []
     for planner, problem, ballot in bench.ballots(bench.sizes["test"]):
-        parts = ("homology", "umap", "metric", "curvature", "crossings", "potential")
+        parts = ("homology", "umap", "metric", "curvature", "crossings", "potential", "slip", "neglect")
         variants = {"riemann": planner, "unfitted": Planner(planner.layers, Metric())}
         variants |= {f"without {part}": planner.lacking(part) for part in parts}
         variants["without any geometry"] = planner.lacking("length", "climb", "crossings", "umap", "homology")
+        variants["without slip and neglect"] = planner.lacking("slip", "neglect")
         vote = BASELINES["majority"](ballot)
         for name, variant in variants.items():
             # Where no chain is right, or all are, every planner does as the vote does.
@@ -134,17 +136,25 @@ def results(bench):
             methods = BASELINES | {"riemann": lambda among, planner=planner: plan(planner, among).pick}
             by_count += [row(problem, name, first, pick(first)) | {"chains": count} for name, pick in methods.items()]
     table("Ablation: accuracy %, and gain over riemann", pd.DataFrame(ablated), against="riemann")
-    table("Unfitted, against majority", pd.DataFrame(ablated).query("method in ('majority', 'unfitted')"))
+    table("Ablation: gain over majority", pd.DataFrame(ablated))
     means = pd.DataFrame(by_count).groupby(["method", "chains"], sort=False)[["correct", "tokens"]].mean()
     print(
         "Accuracy against tokens\n", means.apply(lambda m: f"{100 * m.correct:.1f} at {m.tokens:.0f}", axis=1).unstack()
     )
 
 
+def transfer(bench):
+    for source, target in (("gsm8k", "svamp"), ("svamp", "gsm8k")):
+        fitted = bench.fit({source: bench.sizes["fit"][source]})
+        found = bench.run({target: bench.sizes["test"][target]}, metric=fitted)
+        table(f"Fitted on {source} alone", found[found.method.isin(["majority", "riemann", "probe"])])
+
+
 def solutions(bench):
     sizes = {"solutions": SOLUTIONS["test"]}
-    fitted = bench.fit({"solutions": SOLUTIONS["fit"]})
-    runs = {"shipped": bench.run(sizes), "fitted on other questions' solutions": bench.run(sizes, metric=fitted)}
+    runs = {"shipped": bench.run(sizes)}
+    for name, by_source in (("fitted", False), ("fitted by source", True)):
+        runs[name] = bench.run(sizes, metric=bench.fit({"solutions": SOLUTIONS["fit"]}, by_source=by_source))
     # The file lists the strongest system last.
     strongest = [row(problem, "strongest", ballot, Pick(3, 0)) for _, problem, ballot in bench.ballots(sizes)]
     for name, run in runs.items():
@@ -188,7 +198,7 @@ def paper(bench):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("part", choices=["metric", "results", "solutions", "paper"])
+    parser.add_argument("part", choices=["metric", "results", "transfer", "solutions", "paper"])
     parser.add_argument("splits", type=Path)
     parser.add_argument("--model", default=SMALL_MODEL)
     parser.add_argument("--precision", default="int8")

@@ -44,7 +44,7 @@ def build_parser() -> argparse.ArgumentParser:
     solve.add_argument("--choice", action="append", default=[], help="an option of a multiple-choice question")
     stored = (*MODEL, *DATA, *WORKERS, "attention_maps")
     run = command("run", "answer and grade many questions", *stored, *SAMPLING, *PLANNING, "greedy", "token_states")
-    fit = command("fit", "learn a metric from questions with answers", *stored, *SAMPLING, "without")
+    fit = command("fit", "learn a metric from questions with answers", *stored, *SAMPLING, "without", "by_source")
     fit.add_argument("--out", required=True, metavar="FILE", help="where to write it; use it with --metric FILE")
     for one in (run, fit, command("extract", "store states and attention for any texts", *stored)):
         one.add_argument("data", metavar="DATA", help=_DATA_HELP)

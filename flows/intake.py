@@ -65,6 +65,10 @@ class Intake:
             intake.answered += answer is not None
         if not intake.count:
             raise InputError(f"{data} holds no records.")
+        if command == "fit" and settings.by_source:
+            counts = {len(problem.candidates) for problem in intake.problems()}
+            if len(counts) > 1 or 0 in counts:
+                raise InputError(f"--by-source: every question in {data} needs the same number of candidates.")
         intake.fingerprint = content.hexdigest()[:24]
         return intake
 

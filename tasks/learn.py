@@ -16,4 +16,4 @@ def learn(lessons: list[str], recipe: Recipe, data: str, kinds: list[str]) -> Me
     if not lessons:
         raise InputError(f"Every question in {data} failed, so there is nothing to fit on.")
     names = {"model": recipe.checkpoint.name, "revision": recipe.checkpoint.revision, "data": PurePath(data).name}
-    return fit(read_lessons(lessons), recipe.layers, names | {"kinds": kinds}).metric
+    return fit(read_lessons(lessons), recipe.layers, names | {"kinds": kinds}, recipe.settings.by_source).metric

@@ -76,7 +76,8 @@ class Asker:
             nonlocal judged
             if not chain.ending and len(chain.steps) > judged:
                 judged = len(chain.steps)
-                if adaptive.course(planner, self._engine.recorder.trace(chain)).so_far[-1] > ceiling:
+                course = adaptive.course(planner, self._problem.question, self._engine.recorder.trace(chain))
+                if course.so_far[-1] > ceiling:
                     self._engine.stop(chain)
             self._close(chain)
 
@@ -87,7 +88,7 @@ class Asker:
         traces = yield from self._run([self._greedy(), self._sample(0)][:samples])
         while len(traces) < samples:
             ballot = Ballot.of(self._problem, [trace for trace in traces if trace.ending != "pruned"])
-            finished = list(map(partial(adaptive.course, planner), ballot.traces))
+            finished = list(map(partial(adaptive.course, planner, ballot.question), ballot.traces))
             if adaptive.is_settled(planner, finished, ballot.labels, [trace.spent for trace in traces], samples):
                 break
             watch = self._pruner(planner, adaptive.ceiling(finished, ballot.labels))

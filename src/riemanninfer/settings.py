@@ -19,7 +19,7 @@ from riemanninfer.errors import InputError
 from riemanninfer.problems.problem import Kind
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
-Part = Literal["homology", "umap", "metric", "curvature", "crossings", "potential"]
+Part = Literal["homology", "umap", "metric", "curvature", "crossings", "potential", "slip", "neglect"]
 
 
 def secretless(address: str) -> str:
@@ -69,6 +69,10 @@ class Settings(BaseModel):
         default=None, description="a file from `fit`, or none; by default the one shipped for the model"
     )
     without: tuple[Part, ...] = Field(default=(), description="parts of the method to leave out, for an ablation")
+
+    by_source: bool = Field(
+        default=False, description="the nth candidate is always from the same system: learn how far to trust each"
+    )
 
     limit: PositiveInt | None = Field(default=None, description="read only this many records")
     columns: dict[str, str] = Field(default={}, description="your column names, as question=prompt,answer=gold")

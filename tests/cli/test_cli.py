@@ -27,6 +27,7 @@ def cli(folder, *arguments):
         (["run", PROBLEMS, "--config", "typo.yaml"], "did you mean samples"),
         (["run", PROBLEMS, "--endpoint", "http://me:hunter2@127.0.0.1/v1", "--endpoint-model", "m"], "no credentials"),
         (["fit", "ungraded.csv", "--out", "m"], "has no answer"),
+        (["fit", PROBLEMS, "--out", "m", "--by-source"], "same number of candidates"),
         (["analyze", "."], "not a finished store"),
         (["report", "abc"], "no workspace"),
     ],

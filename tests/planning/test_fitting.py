@@ -50,6 +50,27 @@ def test_noise_shows_no_cross_validated_gain(make_trace):
     assert fitted(make_trace, signal=0).metric.parameters.cross_validated["gain_low"] <= 0
 
 
+def test_a_source_that_is_usually_right_is_trusted_only_among_its_own_rivals(make_trace):
+    def question(number):
+        answers = ("1", "1", "7") if number % 8 else ("7", "1", "2")
+        traces = [make_trace(answer, 100 * number + i) for i, answer in enumerate(answers)]
+        return Problem(str(number), f"Question {number}", "7", candidates=answers), traces
+
+    unfitted = Planner(LAYERS, Metric()).lacking("umap")
+    lessons = Lessons.join([lesson(unfitted, *question(number)) for number in range(40)])
+    trusting, plain = (replace(unfitted, metric=fit(lessons, LAYERS, NAMES, flag).metric) for flag in (True, False))
+    problem, traces = question(101)
+    assert not plain.metric.parameters.sources
+    assert outcome(trusting, problem, traces)["answers"][0]["answer"] == "7"
+    assert outcome(trusting, replace(problem, candidates=()), traces)["answers"][0]["answer"] == "1"
+
+
+def test_a_metric_that_lists_fewer_terms_gives_the_rest_no_weight(found):
+    fewer = found.metric.parameters.model_copy(update={"weights": {"potential": 2.0, "surprise": 0.5}})
+    metric = Metric.from_bytes(Metric(fewer, found.metric.arrays).to_bytes(), "file")
+    assert Planner(LAYERS, metric).weights.tolist() == [2, 0.5, 0, 0, 0, 0]
+
+
 def test_a_family_stays_in_one_fold(found):
     assert (found.folds[::2] == found.folds[1::2]).all()
 

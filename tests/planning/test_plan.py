@@ -101,3 +101,16 @@ def test_deepconf_online_stops_a_chain_when_its_confidence_drops(make_trace):
     traces = [make_trace(str(i), i, steps=5) for i in range(4)]
     traces[3].token_scores[21:, 2] = 0
     assert baselines.deepconf_online(Ballot.of(PROBLEM, traces)).tokens == 3 * 51 + 21
+
+
+@pytest.mark.parametrize(
+    ("term", "doubtful"), [("slip", "So 6 * 7 = 48 in all.\n"), ("neglect", "There are many boxes.\n")]
+)
+def test_a_fault_in_the_text_outweighs_a_vote(make_trace, term, doubtful):
+    def written(step, answer):
+        return replace(make_trace(answer, steps=2), step_texts=("", step, f"The answer is {answer}."))
+
+    traces = [written(doubtful, "48"), written(doubtful, "48"), written("So 6 * 7 = 42 in all.\n", "42")]
+    ballot = Ballot.of(Problem("", "How many buns are in 6 boxes of 7?"), traces)
+    planner = Planner((0, 1, 2), Metric()).lacking("crossings")
+    assert [ballot.answers[plan(one, ballot).pick.chain] for one in (planner, planner.lacking(term))] == ["42", "48"]

@@ -2,7 +2,7 @@
 
 The first round is the greedy chain and one sample; each later round is one more sample. Every decision rests on the
 question's own finished steps, so it does not depend on what else is in the batch, and a replay is exact. The rules
-use the potential and surprise alone, since a manifold needs whole chains.
+leave out length and climb, since a manifold needs whole chains.
 """
 
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from riemanninfer.planning.confidence import confidence, evidence, weights_of
+from riemanninfer.planning.faults import FAULTS, step_faults
 from riemanninfer.planning.nodes import step_surprise
 from riemanninfer.planning.planner import Planner
 from riemanninfer.trace import Trace
@@ -32,21 +33,23 @@ class Course:
     spent: int
 
     @classmethod
-    def of(cls, trace: Trace, potentials: np.ndarray, weights: np.ndarray) -> "Course":
+    def of(cls, trace: Trace, question: str, potentials: np.ndarray, weights: np.ndarray) -> "Course":
         lengths = trace.step_lengths[1:]
         if not len(lengths):
             return cls(np.zeros(1), np.full(1, trace.spent), 0.0, 0.0, trace.spent)
         written = np.cumsum(lengths)
         along = np.cumsum(lengths * potentials[1:, 0]) / written
         so_far = weights[0] * along + weights[1] * np.cumsum(step_surprise(lengths, trace.token_scores[1:, 0]))
+        slips, neglect = (step_faults(question, trace) * weights[-len(FAULTS) :]).T
+        so_far += np.cumsum(slips)
         tokens = written + _OVERRUN
         tokens[-1 - trace.closed :] = trace.spent  # nothing is saved by pruning a chain that has ended
         final = potentials[-1, 1]
-        return cls(so_far, tokens, so_far[-1] + weights[0] * final, along[-1] + final, trace.spent)
+        return cls(so_far, tokens, so_far[-1] + weights[0] * final + neglect[-1], along[-1] + final, trace.spent)
 
 
-def course(planner: Planner, trace: Trace) -> Course:
-    return Course.of(trace, planner.potentials(trace.steps), planner.weights)
+def course(planner: Planner, question: str, trace: Trace) -> Course:
+    return Course.of(trace, question, planner.potentials(trace.steps), planner.weights)
 
 
 def ceiling(finished: list[Course], labels: np.ndarray) -> float:

@@ -40,6 +40,7 @@ class Ballot:
     answers: Sequence[str | None]
     labels: np.ndarray
     correct: np.ndarray | None
+    question: str
 
     @classmethod
     def of(cls, problem: Problem, traces: Sequence[Trace]) -> "Ballot":
@@ -48,7 +49,7 @@ class Ballot:
         if problem.answer is not None:
             verdicts = {answer: is_correct(answer, problem.answer, problem.kind) for answer in set(answers)}
             correct = np.array([verdicts[answer] for answer in answers])
-        return cls(traces, answers, labels, correct)
+        return cls(traces, answers, labels, correct, problem.question)
 
     def among(self, chains: Sequence[int]) -> "Ballot":
         at = list(chains)

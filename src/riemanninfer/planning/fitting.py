@@ -24,7 +24,7 @@ _RIDGE = 4.0
 # confidence need heights that compare between questions, and questions that are all wrong teach something too.
 _BETWEEN_QUESTIONS = 0.5
 # By term. The weak ones need clear evidence to move from their unfitted weights.
-_SHRINKAGE = np.array([0.5, 10, 10, 10])
+_SHRINKAGE = np.array([0.5, 10, 10, 10, 3, 3])
 _ADAPTIVE_SHARE = 0.5
 
 
@@ -78,16 +78,23 @@ def _potentials(lessons: Lessons, questions: _Questions, states: int, parts: lis
     return np.concatenate([slopes, -(slopes * lessons.vectors.mean(0)).sum(2, keepdims=True)], axis=2)
 
 
-def _weights(terms: np.ndarray, questions: _Questions, chosen: np.ndarray) -> np.ndarray:
+def _sources(correct: np.ndarray) -> np.ndarray:
+    """[chains]: the log odds against each position's being right, less the best one's."""
+    odds = np.log((1 + (~correct).sum(0)) / (1 + correct.sum(0)))
+    return odds - odds.min()
+
+
+def _weights(terms: np.ndarray, sources: np.ndarray, questions: _Questions, chosen: np.ndarray) -> np.ndarray:
     """Weights [TERMS] under which right answers gather the most weight, drawn towards the unfitted ones."""
     chosen = chosen & questions.contested
     terms, labels, correct = terms[chosen], questions.labels[chosen], questions.correct[chosen]
-    votes, prior = np.maximum(tally(labels, np.ones(labels.shape)), 1), [Parameters().weights[term] for term in TERMS]
-    unit = np.maximum(terms.std(1).mean(0), 1e-6) if chosen.any() else np.ones(len(TERMS))
+    votes, prior = np.maximum(tally(labels, np.ones(labels.shape)), 1), Parameters().term_weights
+    unit = np.maximum(np.sqrt(terms.var(1).mean(0)), 1e-6) if chosen.any() else np.ones(len(TERMS))
 
     def loss(values: np.ndarray) -> float:
         # The exponent cannot change which answer wins. It lets the weights serve the choice, not its sharpness.
-        chances = np.maximum(tally(labels, weights_of(terms @ (values[1:] / unit), labels)), 1e-30) ** values[0] / votes
+        work = terms @ (values[1:] / unit) + sources
+        chances = np.maximum(tally(labels, weights_of(work, labels)), 1e-30) ** values[0] / votes
         fit = np.log((chances * correct).sum(1) / chances.sum(1)).sum()
         return _SHRINKAGE @ np.square(values[1:] - unit * prior) - fit
 
@@ -138,7 +145,7 @@ class Fit:
     held_out: np.ndarray
 
 
-def fit(lessons: Lessons, layers: tuple[int, ...], names: dict[str, Any]) -> Fit:
+def fit(lessons: Lessons, layers: tuple[int, ...], names: dict[str, Any], by_source: bool = False) -> Fit:
     questions = _Questions.of(lessons)
     families = lessons.family[questions.rows[:, 0]]
     if (contested := len(np.unique(families[questions.contested]))) < FEWEST_CONTESTED:
@@ -158,8 +165,9 @@ def fit(lessons: Lessons, layers: tuple[int, ...], names: dict[str, Any]) -> Fit
     heights = (own + potentials[..., -1].sum(1)[:, None])[chain_folds, np.arange(len(chain_folds))]
     heights = heights.astype(float)[questions.rows]
     terms = np.concatenate([heights[..., None], lessons.terms[questions.rows][..., 1:]], axis=2)
-    by_fold = np.array([_weights(terms, questions, folds != fold) for fold in range(FOLDS + 1)])
-    work = np.einsum("qct,qt->qc", terms, by_fold[folds])
+    sources = by_source * np.array([_sources(questions.correct[folds != fold]) for fold in range(FOLDS + 1)])
+    by_fold = np.array([_weights(terms, sources[fold], questions, folds != fold) for fold in range(FOLDS + 1)])
+    work = np.einsum("qct,qt->qc", terms, by_fold[folds]) + sources[folds]
 
     weights = {"majority": np.ones(work.shape), "riemann": weights_of(work, questions.labels)}
     shared = {"id": np.arange(len(folds)).astype(str), "group": families.astype(str), "confidence": np.nan, "tokens": 0}
@@ -171,6 +179,7 @@ def fit(lessons: Lessons, layers: tuple[int, ...], names: dict[str, Any]) -> Fit
         **names,
         layers=layers,
         weights=dict(zip(TERMS, by_fold[-1].tolist(), strict=True)),
+        sources=sources[-1].tolist() if by_source else (),
         calibration=calibration,
         budget=_budget(lessons.spent[questions.rows] * questions.present, confidence(facts, calibration)),
         cross_validated={

@@ -43,7 +43,7 @@ class Lessons:
 
 def lesson(planner: Planner, problem: Problem, traces: Sequence[Trace]) -> Lessons:
     traces = [trace for trace in traces if trace.role == "sample"]
-    ballot, nodes = Ballot.of(problem, traces), Nodes.of(traces)
+    ballot, nodes = Ballot.of(problem, traces), Nodes.of(traces, problem.question)
     assert ballot.correct is not None
     terrain = Terrain.of(nodes, planner.column, planner.seed, planner.without)
     terms = terrain.terms(*terrain.edges(crossings=False), np.zeros(len(nodes)))

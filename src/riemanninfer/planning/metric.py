@@ -10,15 +10,19 @@ from pydantic import BaseModel, ConfigDict, NonNegativeFloat
 from safetensors import SafetensorError, numpy
 
 from riemanninfer.errors import InputError
+from riemanninfer.planning.faults import FAULTS
 from riemanninfer.problems.problem import Kind, Problem
 from riemanninfer.trace import Features
 
 FORMAT_VERSION = 1
-TERMS = ("potential", "surprise", "length", "climb")
+TERMS = ("potential", "surprise", "length", "climb", *FAULTS)
 
 
 class Parameters(BaseModel):
-    """The defaults are the unfitted metric. Temperature is folded into `weights`, so a path counts exp(-work)."""
+    """The defaults are the unfitted metric. Temperature is folded into `weights`, so a path counts exp(-work).
+
+    A term that is not listed there has no weight.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -28,10 +32,15 @@ class Parameters(BaseModel):
     data: str | None = None
     kinds: tuple[Kind, ...] = ()  # the answer types that it was fitted on, and is used for
     layers: tuple[int, ...] = ()
-    weights: dict[str, NonNegativeFloat] = {"potential": 0, "surprise": 0.75, "length": 0.02, "climb": 0.02}
+    weights: dict[str, NonNegativeFloat] = {"surprise": 0.5, "length": 0.02, "climb": 0.02, "slip": 2.5, "neglect": 1.5}
+    sources: tuple[NonNegativeFloat, ...] = ()  # the work of being the nth of that many candidates
     calibration: tuple[float, ...] | None = None
     budget: float | None = None  # the `adaptive.effort` at which sampling stops
     cross_validated: dict[str, float | None] = {}
+
+    @property
+    def term_weights(self) -> np.ndarray:
+        return np.array([self.weights.get(term, 0.0) for term in TERMS])
 
 
 def state_layers(layers: tuple[int, ...]) -> list[int]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse
 
+from riemanninfer.planning.faults import FAULTS, step_faults
 from riemanninfer.trace import LAGS, Trace
 
 
@@ -38,15 +39,17 @@ class Nodes:
     previous: np.ndarray
     progress: np.ndarray
     surprise: np.ndarray
+    faults: np.ndarray
 
     @classmethod
-    def of(cls, traces: Sequence[Trace]) -> "Nodes":
+    def of(cls, traces: Sequence[Trace], question: str) -> "Nodes":
         lengths = [trace.step_lengths[1:] for trace in traces]
         chain = np.repeat(np.arange(-1, len(traces)), [1, *map(len, lengths)])
         previous = np.where(chain == np.roll(chain, 1), np.arange(len(chain)) - 1, 0).clip(0)
         progress = np.concatenate([[0], *(np.cumsum(steps) / max(1, steps.sum()) for steps in lengths)])
         surprise = [step_surprise(trace.step_lengths[1:], trace.token_scores[1:, 0]) for trace in traces]
-        return cls(traces, chain, previous, progress, np.concatenate([[0], *surprise]))
+        faults = np.vstack([np.zeros(len(FAULTS)), *(step_faults(question, trace) for trace in traces)])
+        return cls(traces, chain, previous, progress, np.concatenate([[0], *surprise]), faults)
 
     def __len__(self) -> int:
         return len(self.chain)

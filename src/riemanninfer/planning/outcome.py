@@ -50,7 +50,7 @@ def _picks(
 
 def _replayed(planner: Planner, drawn: Ballot) -> tuple[Ballot, Pick]:
     """What --adaptive would have answered, and spent."""
-    courses = [adaptive.course(planner, trace) for trace in drawn.traces]
+    courses = [adaptive.course(planner, drawn.question, trace) for trace in drawn.traces]
     kept, spent = adaptive.replay(planner, courses, drawn.labels)
     finished = drawn.among(kept)
     return finished, replace(plan(planner, finished, drawn=len(spent)).pick, tokens=sum(spent))

@@ -31,7 +31,7 @@ class Plan:
 
 def plan(planner: Planner, ballot: Ballot, drawn: int | None = None) -> Plan:
     """`drawn` counts chains that were pruned, and so are not on the ballot, as well as those that are."""
-    nodes, labels = Nodes.of(ballot.traces), ballot.labels
+    nodes, labels = Nodes.of(ballot.traces, ballot.question), ballot.labels
     terrain = Terrain.of(nodes, planner.column, planner.seed, planner.without)
     along, final = nodes.gather([planner.potentials(trace.steps) for trace in ballot.traces]).T
     source, target = terrain.edges(crossings="crossings" not in planner.without)
@@ -40,7 +40,7 @@ def plan(planner: Planner, ballot: Ballot, drawn: int | None = None) -> Plan:
 
     # Each chain's last step leads on to an end node of its own. An answer's end is those of its chains, merged.
     last, ends = nodes.last, len(nodes) + np.arange(len(labels))
-    ending = planner.weights[0] * (final[last] - final[last].min())
+    ending = planner.weights[0] * (final[last] - final[last].min()) + planner.source_work(len(last))
     rank = np.concatenate([nodes.progress, np.full(len(ends), 2)])
     graph = Graph(np.concatenate([source, last]), np.concatenate([target, ends]), np.concatenate([work, ending]), rank)
     least, before = graph.least_work()

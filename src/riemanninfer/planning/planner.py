@@ -19,8 +19,7 @@ if TYPE_CHECKING:
     from importlib.resources.abc import Traversable
 
 _UNFITTED = (
-    "`riemann` is a lightly weighted vote and its confidence is not calibrated. "
-    "To fit one: riemanninfer fit DATA --out FILE"
+    "`riemann` reads no states and its confidence is not calibrated. To fit one: riemanninfer fit DATA --out FILE"
 )
 
 
@@ -91,7 +90,7 @@ class Planner:
 
     @property
     def weights(self) -> np.ndarray:
-        return np.array([self.metric.parameters.weights[term] * (term not in self.without) for term in TERMS])
+        return self.metric.parameters.term_weights * [term not in self.without for term in TERMS]
 
     @property
     def calibration(self) -> tuple[float, ...] | None:
@@ -99,7 +98,14 @@ class Planner:
 
     def suited_to(self, problem: Problem) -> "Planner":
         """A potential learned on one type of answer is noise on another, and would do worse than the vote."""
-        return self if problem.kind in self.metric.parameters.kinds else replace(self, metric=Metric())
+        fitted = self.metric.parameters
+        if problem.kind not in fitted.kinds:
+            return replace(self, metric=Metric())
+        return self if len(fitted.sources) in (0, len(problem.candidates)) else self.lacking("source")
+
+    def source_work(self, chains: int) -> np.ndarray:
+        sources = self.metric.parameters.sources
+        return np.array(sources) if len(sources) == chains and "source" not in self.without else np.zeros(chains)
 
     def lacking(self, *parts: str) -> "Planner":
         return replace(self, without=self.without | {*parts})

@@ -66,4 +66,4 @@ class Terrain:
         share = nodes.progress[target] - nodes.progress[source]
         height = potential[target] - potential[target].min(initial=np.inf)
         geometric = self.manifold.length(*ends), self.manifold.climb(*ends)
-        return np.column_stack([share * height, nodes.surprise[target], *geometric])
+        return np.column_stack([share * height, nodes.surprise[target], *geometric, nodes.faults[target]])

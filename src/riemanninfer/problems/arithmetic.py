@@ -29,7 +29,7 @@ _RIGHT = re.compile(rf" *(?>({_SUM}*))(?=$|[.,;]?(?:\n|$)|[.,;]? ?\\[)\]]|[.,;]?
 # With one of these in sight, an equation may not mean what it says.
 _DOUBTFUL = re.compile(
     r"\bmod|\\pmod|\bbase\b|binary|remainder|%|percent|\bcents\b|illion|thousand|dozen|"
-    r"\b(?:(?<!total )of|not|times|plus|minus|twice|half|than) \(?\d[^A-Za-z]*=|/ ?\d+ ?/|"
+    r"(?<!\\)\b(?:(?<!total )of|not|times|plus|minus|twice|half|than) \(?\d[^A-Za-z]*=|/ ?\d+ ?/|"
     r"hour.*minute|minute.*hour|f(?:oo|ee)t.*inch|pound.*ounce",
     re.IGNORECASE,
 )
