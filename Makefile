@@ -7,8 +7,9 @@ DEMO_MODEL := HuggingFaceTB/SmolLM2-360M-Instruct
 demo: .venv/installed
 	$(BIN)/riemanninfer run examples/problems.jsonl --model $(DEMO_MODEL)
 
+# Most tests wait for a process to start, so two run at once, and their idle threads must not spin.
 test: .venv/installed
-	$(BIN)/pytest -q $(TESTS)
+	OMP_WAIT_POLICY=passive $(BIN)/pytest -q -n 2 --dist loadfile $(TESTS)
 
 # mypy and import-linter cannot follow the mapping of folders to packages, so they read an installed copy.
 lint: .venv/installed

@@ -34,13 +34,13 @@ SMALL_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 # How many of each split's first questions two cores can afford. Any other model gets the small model's, times --scale.
 SIZES = {
     SMALL_MODEL: {
-        "fit": {"svamp": 482, "gsm8k": 400, "math": 40},
+        "fit": {"svamp": 482, "gsm8k": 400, "math": 80},
         "test": {"svamp": 518, "gsm8k": 200, "math": 50, "strategyqa": 100, "agieval": 40},
     },
     DEFAULT_MODEL: {"fit": {"svamp": 80, "gsm8k": 240}, "test": {"svamp": 100, "gsm8k": 150}},
 }
 SOLUTIONS = {"fit": 400, "test": 659}
-REFINED = {"strategyqa": 60, "agieval": 20}
+REFINED = {"strategyqa": 40, "agieval": 20}
 TIMED = 8
 
 
@@ -184,7 +184,7 @@ def paper(bench):
 
     rows = []
     for source in ("gsm8k", "math"):
-        fitted = bench.fit({source: bench.sizes["fit"].get(source, 40)})
+        fitted = bench.fit({source: bench.sizes["fit"].get(source, 80)})
         # Transfer is the point here, so the metric is made to apply to answer types that it never saw.
         narrow = Metric.from_bytes(Path(fitted).read_bytes(), fitted)
         wide = narrow.parameters.model_copy(update={"kinds": ("math", "choice", "yesno")})

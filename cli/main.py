@@ -1,6 +1,8 @@
 """Parses the command line, and turns errors into messages. Only the command that runs imports anything slow."""
 
 import argparse
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -83,6 +85,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     if not arguments.verbose:
         _quieten()
+    # Our libraries are a million objects that live for ever. Searching them for garbage costs seconds, at exit too.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGINT, _interrupt)
     signal.signal(signal.SIGTERM, _interrupt)
 

@@ -3,6 +3,8 @@
 Keywords are `riemanninfer.settings.Settings`, and each function returns what its command prints with --json.
 """
 
+from contextlib import ExitStack
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from riemanninfer.errors import Incomplete
@@ -22,19 +24,22 @@ def take_in(command: "Command", data: str, settings: Settings) -> "Intake":
 
 
 def _launch(name: str, settings: Settings, intake: "Intake | None", *arguments: Any) -> dict[str, Any]:
-    from importlib import import_module
-
+    from riemanninfer.flows.cluster import head_start
     from riemanninfer.flows.intake import checked
-    from riemanninfer.flows.local_server import prefect_api
 
-    with prefect_api(settings.workspace):
-        flow, token = getattr(import_module(f"{__name__}.{name}_flow"), f"{name}_flow"), checked.set(intake)
+    module = f"{__name__}.{name}_flow"
+    with ExitStack() as stack:
+        stack.callback(checked.reset, checked.set(intake))
+        if intake and not settings.scheduler and intake.cost.records:
+            stack.enter_context(head_start(intake.settings, module))
+
+        from riemanninfer.flows.local_server import prefect_api
+
+        stack.enter_context(prefect_api(settings.workspace))
         try:
-            return flow(*map(str, arguments), settings)
+            return getattr(import_module(module), f"{name}_flow")(*map(str, arguments), settings)
         except Incomplete as incomplete:
             return incomplete.summary
-        finally:
-            checked.reset(token)
 
 
 def run(data: str, **settings: Any) -> dict[str, Any]:
@@ -68,8 +73,7 @@ def dry_run(command: "Command", data: str, **settings: Any) -> dict[str, Any]:
     from riemanninfer.engine.peak import peak_rate
 
     intake = take_in(command, data, Settings.parse(settings))
-    with credentials((chosen := intake.settings).credentials):
-        cost = intake.cost
+    cost, chosen = intake.cost, intake.settings
     estimate = {
         "records": intake.count,
         "to_compute": cost.records,

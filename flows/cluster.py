@@ -1,10 +1,13 @@
 """Finds a Dask cluster, or starts one on loopback."""
 
+import gc
 import logging
 import os
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from importlib import import_module
 from multiprocessing import resource_tracker
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +18,11 @@ from riemanninfer.settings import Settings
 
 if TYPE_CHECKING:
     from distributed import Client, LocalCluster
+
+_QUIET = {"distributed.worker.profile.enabled": False, "logging.distributed": "critical"}
+
+# The address of a local cluster that was started ahead of its flow.
+waiting: ContextVar[str | None] = ContextVar("waiting", default=None)
 
 
 def connect(address: str) -> "Client":
@@ -57,14 +65,10 @@ def _deaf_to_interrupts() -> Iterator[None]:
 @contextmanager
 def local_cluster(settings: Settings, model_work: bool, tasks: int) -> Iterator["LocalCluster"]:
     """On CPUs the model's workers also do the geometry, in turn, so that the two never compete for cores."""
+    import dask
     from dask.system import CPU_COUNT
     from distributed import LocalCluster, Nanny
 
-    with _deaf_to_interrupts():  # the flow stops its workers, which would otherwise each die with a traceback
-        cluster = LocalCluster(
-            n_workers=0, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, memory_limit=0,
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False}, silence_logs=logging.CRITICAL,
-        )  # fmt: skip
     workers: list[dict[str, Any]] = []
     if model_work and settings.device == "cuda":
         visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(gpu_count())))).split(",")
@@ -73,9 +77,43 @@ def local_cluster(settings: Settings, model_work: bool, tasks: int) -> Iterator[
         workers += [{"resources": {"CPU": 1}}] * max(1, min(CPU_COUNT - len(workers), 4 * len(workers)))
     else:
         workers += [{}] * (settings.workers or (1 if model_work else max(1, min(CPU_COUNT, tasks))))
-    for number, options in enumerate(workers):
-        cluster.worker_spec[number] = {"cls": Nanny, "options": cluster.new_spec["options"] | options}
-    with cluster:
-        cluster.scale(len(workers))
-        cluster.wait_for_workers(len(workers))
-        yield cluster
+    with dask.config.set(_QUIET):
+        with _deaf_to_interrupts():  # the flow stops its workers, which would otherwise each die with a traceback
+            cluster = LocalCluster(
+                n_workers=0, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, memory_limit=0,
+                scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
+                silence_logs=logging.CRITICAL,
+            )  # fmt: skip
+        for number, options in enumerate(workers):
+            cluster.worker_spec[number] = {"cls": Nanny, "options": cluster.new_spec["options"] | options}
+        with cluster:
+            cluster.scale(len(workers))
+            cluster.wait_for_workers(len(workers))
+            yield cluster
+
+
+def _import_ahead(modules: list[str]) -> None:
+    gc.disable()  # imports leave little garbage, and searching their million objects for it takes seconds
+    try:
+        for module in modules:
+            import_module(module)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@contextmanager
+def head_start(settings: Settings, flow_module: str) -> Iterator[None]:
+    """Lets local workers do their slow imports while this process starts Prefect and MLflow."""
+    from distributed import fire_and_forget
+
+    with local_cluster(settings, model_work=True, tasks=0) as cluster:
+        with connect(cluster.scheduler_address) as client:
+            for worker in workers_of(client):
+                modules = [flow_module, *["riemanninfer.jobs"] * ("CPU" not in worker["resources"])]
+                fire_and_forget(client.submit(_import_ahead, modules, workers=worker["id"], pure=False))
+        token = waiting.set(cluster.scheduler_address)
+        try:
+            yield
+        finally:
+            waiting.reset(token)

@@ -3,6 +3,7 @@
 import hashlib
 import pickle
 import tempfile
+import time
 from collections.abc import Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -35,7 +36,9 @@ class Intake:
     count: int = 0
     answered: int = 0
     fingerprint: str = ""
+    began: float = field(default_factory=time.time)
     _spool: IO[bytes] = field(default_factory=tempfile.TemporaryFile)
+    _stored: dict[str, Location] = field(default_factory=dict)
 
     @classmethod
     def of(cls, data: str, settings: Settings, command: Command) -> "Intake":
@@ -70,6 +73,7 @@ class Intake:
             if len(counts) > 1 or 0 in counts:
                 raise InputError(f"--by-source: every question in {data} needs the same number of candidates.")
         intake.fingerprint = content.hexdigest()[:24]
+        intake._stored = stored_records(recipe.folder)
         return intake
 
     @property
@@ -79,10 +83,6 @@ class Intake:
     @property
     def store(self) -> str:
         return f"{self.recipe.folder}/{self.fingerprint}"
-
-    @cached_property
-    def _stored(self) -> dict[str, Location]:
-        return stored_records(self.recipe.folder)
 
     def records(self) -> Iterator[tuple[int, Problem | Text, Location | None]]:
         self._spool.seek(0)

@@ -11,13 +11,12 @@ import dask
 from distributed import Client, Future, wait
 from prefect_dask import DaskTaskRunner
 
-from riemanninfer.flows.cluster import connect, local_cluster, workers_of
+from riemanninfer.flows.cluster import connect, local_cluster, waiting, workers_of
 from riemanninfer.flows.local_server import flush_reports, reachable_from
 from riemanninfer.progress import interrupted, log
 from riemanninfer.settings import Settings
 from riemanninfer.storage.patience import patiently
 
-_QUIET = {"distributed.worker.profile.enabled": False, "logging.distributed": "critical"}
 _TASKS_A_WORKER = 2  # one at work and one ready, so that no worker waits for the flow
 
 
@@ -49,11 +48,10 @@ class Pool:
 
     @cached_property
     def _runner(self) -> DaskTaskRunner:
-        address = self._settings.scheduler
+        address = self._settings.scheduler or waiting.get()
         if address:
             connect(address).close()
         else:
-            self._stack.enter_context(dask.config.set(_QUIET))
             cluster = self._stack.enter_context(local_cluster(self._settings, self._model_work, self._tasks))
             address = cluster.scheduler_address
         return self._stack.enter_context(DaskTaskRunner(address=address))

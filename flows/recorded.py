@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import PurePath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from prefect.artifacts import create_link_artifact
 from prefect.runtime import flow_run
@@ -16,8 +16,10 @@ from riemanninfer.flows.fanout import Tally, wall_seconds
 from riemanninfer.flows.intake import Command, Intake, checked
 from riemanninfer.settings import Settings
 from riemanninfer.storage import files
-from riemanninfer.storage.tracking import Tracker, tracked
 from riemanninfer.tasks.credentials import credentials
+
+if TYPE_CHECKING:
+    from riemanninfer.storage.tracking import Tracker
 
 LISTED_FAILURES = 1000
 _LONGEST_NAME = 250
@@ -25,7 +27,7 @@ _LONGEST_NAME = 250
 
 @dataclass
 class Record:
-    tracker: Tracker
+    tracker: "Tracker"
     workspace: str
     began: float
     summary: dict[str, Any] = field(default_factory=dict)
@@ -41,6 +43,7 @@ class Record:
         resolved = {"precision", "device", "revision", "workspace", "metric"}
         self.tracker.params({"data": data, **settings.model_dump(exclude=resolved)})
         intake = checked.get() or Intake.of(data, settings, command)
+        self.began = min(self.began, intake.began)
         metric = intake.planner and intake.planner.metric
         facts = {"revision": intake.recipe.checkpoint.revision, "metric": metric.name if metric else "none"}
         self.tracker.params(intake.settings.model_dump(include=resolved) | facts | {"fingerprint": intake.fingerprint})
@@ -83,6 +86,8 @@ def _name(command: str, data: str, settings: Settings) -> str:
 
 @contextmanager
 def recorded(command: str, data: str, settings: Settings) -> Iterator[Record]:
+    from riemanninfer.storage.tracking import tracked  # late: workers import the flows, and have no use for MLflow
+
     began, workspace = time.time(), files.absolute(settings.workspace)
     page = f"{get_current_settings().ui_url}/runs/flow-run/{flow_run.id}"
     tags = {"command": command, "prefect.flow_run_id": flow_run.id, "mlflow.note.content": f"[Prefect run]({page})"}
