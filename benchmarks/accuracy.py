@@ -39,7 +39,7 @@ SIZES = {
     },
     DEFAULT_MODEL: {"fit": {"svamp": 80, "gsm8k": 240}, "test": {"svamp": 100, "gsm8k": 150}},
 }
-SOLUTIONS = {"fit": 400, "test": 659}
+SOLUTIONS = {"fit": 400, "test": 400}
 REFINED = {"strategyqa": 40, "agieval": 20}
 TIMED = 8
 

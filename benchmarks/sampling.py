@@ -11,12 +11,14 @@ import json
 import subprocess
 import tempfile
 from pathlib import Path
+from statistics import mean
 
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 from workload import question, timed
 
 from riemanninfer.engine.chain import Chain
+from riemanninfer.engine.checkpoint import find_checkpoint
 from riemanninfer.engine.model import Model
 from riemanninfer.engine.peak import peak_rate
 from riemanninfer.engine.recorder import Capture
@@ -122,7 +124,7 @@ def main():
     options = parser.parse_args()
     precisions = ["float32", "int8"] if options.device == "cpu" else ["bfloat16"]
     dtype, tokenizer = getattr(torch, precisions[0]), AutoTokenizer.from_pretrained(options.tokenizer or options.model)
-    if options.model.endswith(".json"):
+    if random_weights := options.model.endswith(".json"):
         network = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(options.model), dtype=dtype)
     else:
         network = AutoModelForCausalLM.from_pretrained(options.model, dtype=dtype)
@@ -147,12 +149,17 @@ def main():
         )
 
     for precision in precisions:
-        model = Model.borrow(network, tokenizer, precision)
+        if random_weights:
+            model = Model.borrow(network, tokenizer, precision)
+        else:
+            model = Model.load(find_checkpoint(options.model), precision, options.device)
         model.end_tokens, peak = set(), peak_rate(precision, options.device)
         for name, batch in prompts.items():
             limit = 2 * model.shape.parameters * ours(model, batch, options.tokens, True) / peak
+            # The cost of capture is a small difference, so the two take turns: on, off, off, on.
+            turns = [(capture, measure(ours, model, capture)) for capture in (True, False, False, True)]
             for capture in (True, False):
-                seconds = measure(ours, model, capture)
+                seconds = mean(took for captured, took in turns if captured == capture)
                 show(name, f"{precision}, capture {capture}", seconds, f"{limit / seconds:.0%} of {peak / 1e9:.0f} G/s")
         del model
     for peer in options.peers.split(","):
