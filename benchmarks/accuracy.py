@@ -46,7 +46,8 @@ TIMED = 8
 
 class Bench:
     def __init__(self, options):
-        self.splits, self.scale, self.folder = options.splits, options.scale, options.workspace
+        self.splits, self.scale = options.splits, options.scale
+        self.folder = options.workspace / "benchmark" / Path(options.model).name
         self.settings = {"model": options.model, "precision": options.precision, "workspace": str(options.workspace)}
         self.sizes = SIZES.get(options.model, SIZES[SMALL_MODEL])
         self.folder.mkdir(parents=True, exist_ok=True)
