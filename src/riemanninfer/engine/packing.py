@@ -94,7 +94,7 @@ def _trace(model: nn.Module, layers: dict[str, nn.Module], tokens: Tensor) -> li
 
 def pack(model: nn.Module, calibration: list[int], int8: bool) -> None:
     kinds = (nn.Linear, Conv1D, WideningLinear) if int8 else (nn.Linear, Conv1D)
-    found = {name: layer for name, layer in model.named_modules() if isinstance(layer, kinds)}
+    found: dict[str, Any] = {name: layer for name, layer in model.named_modules() if isinstance(layer, kinds)}
     for names, usual in _trace(model, found, torch.tensor([calibration if int8 else calibration[:2]])):
         layers: list[Any] = [found.pop(name) for name in names]
         weight = torch.cat([weight_of(layer) for layer in layers]).to(usual.dtype)

@@ -57,7 +57,7 @@ def _emit_tile(builder: Any, count: int, starts: Any, words: Any, stride: Any, b
     for row in range(count):
         parts = [builder.load(total) for total in sums[row]]
         while len(parts) > 1:
-            parts = [add_neighbours(*parts[i : i + 2], _LANES) for i in range(0, len(parts), 2)]
+            parts = [add_neighbours(parts[i], parts[i + 1], _LANES) for i in range(0, len(parts), 2)]
         (folded,) = parts
         while folded.type.count > _OUTPUTS:
             folded = add_neighbours(folded, folded, folded.type.count // 2)
