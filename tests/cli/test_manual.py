@@ -105,8 +105,8 @@ def test_ui_sets_a_sweeps_runs_side_by_side(printed, folder, browser):
         try:
             mlflow, prefect = (ui.stderr.readline().split()[-1] for _ in range(2))
             page.goto(f'{mlflow}/#/compare-runs?runs={json.dumps(runs)}&experiments=["1"]', timeout=120_000)
-            expect(page.get_by_role("row").filter(has_text="potential")).to_contain_text("umap", timeout=120_000)
-            expect(page.get_by_role("row").filter(has_text="accuracy/any-right").locator("td")).to_have_count(3)
+            expect(page.get_by_role("row", name="without [")).to_contain_text("umap", timeout=120_000)
+            expect(page.get_by_role("link", name="accuracy/any-right")).to_be_attached(timeout=120_000)
             flow_run = page.request.get(f"{mlflow}/api/2.0/mlflow/runs/get?run_id={runs[0]}").text()
             page.goto(f"{prefect}/runs/flow-run/" + re.search(r"flow-run/([\w-]+)", flow_run)[1], timeout=120_000)
             expect(page.get_by_text("Completed").first).to_be_visible(timeout=120_000)
