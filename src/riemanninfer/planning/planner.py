@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from importlib.resources.abc import Traversable
 
 _UNFITTED = (
-    "`riemann` reads no states and its confidence is not calibrated. To fit one: riemanninfer fit DATA --out FILE"
+    "`riemann` has no potential and its confidence is not calibrated. To fit one: riemanninfer fit DATA --out FILE"
 )
 
 
