@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pandas as pd
 from distributed import LocalCluster
-from scale import command, tiny_model
+from scale import ON_LOOPBACK, command, tiny_model
 from workload import question
 
 from riemanninfer import flows
@@ -69,8 +69,7 @@ def main():
         settings = {"model": tiny_model(folder), "workspace": folder / "workspace", "samples": 4, "max_new_tokens": 16}
         flows.run(Path(__file__).parents[1] / "examples/problems.jsonl", **settings)  # makes the databases
         rows = [measure(way, folder, size, settings) for way in (by_command, by_api) for size in sizes]
-        place = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
-        with prefect_api(str(folder / "workspace")), LocalCluster(1, threads_per_worker=1, **place) as cluster:
+        with prefect_api(str(folder / "workspace")), LocalCluster(1, threads_per_worker=1, **ON_LOOPBACK) as cluster:
             settings["scheduler"] = cluster.scheduler_address
             rows += [measure(by_flow, folder, size, settings) for size in (6, *sizes)][1:]
     print(pd.DataFrame(rows))

@@ -27,6 +27,7 @@ from distributed import Client, LocalCluster
 from riemanninfer.storage import open_traces
 
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
+ON_LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
 Row = dict[str, Any]
 
 
@@ -68,8 +69,7 @@ def texts(folder: Path, count: int) -> Path:
 def growing_cluster() -> Iterator[tuple[str, Iterator[int]]]:
     """A scheduler's address, and an iterator that adds a one-core worker at each step and gives their number."""
     cores = sorted(os.sched_getaffinity(0))[:2]
-    place = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
-    with LocalCluster(n_workers=0, **place) as cluster, Client(cluster) as client, ExitStack() as started:
+    with LocalCluster(n_workers=0, **ON_LOOPBACK) as cluster, Client(cluster) as client, ExitStack() as started:
 
         def grow() -> Iterator[int]:
             options = "--nthreads 1 --memory-limit 0 --host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0"

@@ -24,8 +24,8 @@ _SPELLINGS = [
 ]
 _OPERAND = rf"\(*-?{_NUMBER}\)*"
 _SUM = rf"{_OPERAND}(?: ?[-+*/] ?{_OPERAND})"
-_LEFT = re.compile(rf"(?:^|[A-Za-z]{{2}}[,:.]? |[\n:] ?|\\[(\[] ?)\s*({_SUM}+) *$")
-_RIGHT = re.compile(rf" *(?>({_SUM}*))(?=$|[.,;]?(?:\n|$)|[.,;]? ?\\[)\]]|[.,;]? [A-Za-z]{{2}}|[.,;] | $)")
+_LEFT = re.compile(rf"(?:^|[A-Za-z]{{2}}[,:.]? |: ?|\\[(\[] ?)\s*({_SUM}+) *$")
+_RIGHT = re.compile(rf" *(?>({_SUM}*))(?=[.,;]?$|[.,;]? ?\\[)\]]|[.,;]? [A-Za-z]{{2}}|[.,;] | $)")
 # With one of these in sight, an equation may not mean what it says.
 _DOUBTFUL = re.compile(
     r"\bmod|\\pmod|\bbase\b|binary|remainder|%|percent|\bcents\b|illion|thousand|dozen|"
