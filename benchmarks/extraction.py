@@ -25,17 +25,17 @@ def riemanninfer(name, folder):
     from riemanninfer.engine.checkpoint import find_checkpoint
     from riemanninfer.engine.model import Model
     from riemanninfer.problems.problem import Text
-    from riemanninfer.sampling.jobs import trace_records
+    from riemanninfer.sampling.jobs import trace_as_completed
     from riemanninfer.settings import Settings
-    from riemanninfer.storage.shard import ShardWriter
+    from riemanninfer.storage.rolling import RollingWriter
 
     model = Model.load(find_checkpoint(name), "float32", "cpu")
 
     def extract(texts):
-        writer = ShardWriter(folder, {"layers": model.shape.select(None)})
-        for number, traces in enumerate(trace_records(model, [Text("", text) for text in texts], Settings(), None)):
-            writer.add(str(number), str(number), traces)
-        writer.commit()
+        records = [Text("", text) for text in texts]
+        with RollingWriter(folder, {"layers": model.shape.select(None)}, "benchmark") as writer:
+            for number, traces in trace_as_completed(model, records, Settings(), None):
+                writer.add(str(number), str(number), traces)
 
     return extract
 

@@ -105,16 +105,23 @@ def write_gguf(network, path):
 
 
 def llama_cpp(binaries, path, prompts, shared, tokens):
-    """Kind to llama.cpp: it draws no tokens, all sequences share one prompt, and it gets its better attention."""
-    chains, length = CHAINS * len(prompts), len(prompts[0])
+    """Kind to llama.cpp: it draws no tokens, and all sequences have one prompt."""
+    chains = CHAINS * len(prompts)
+    length = len(prompts[0])
     command = [binaries / "llama-batched-bench", "-m", path, "-npp", length, "-ntg", tokens, "-npl", chains, "-pps"]
-    command += ["-kvu", "-c", length + chains * (tokens + 1), "-t", torch.get_num_threads(), "--output-format", "jsonl"]
-    seconds = []
-    for flash in ("on", "off"):
-        output = subprocess.run([*map(str, command), "-fa", flash], capture_output=True, text=True, check=True).stdout
-        found = json.loads(next(line for line in output.splitlines() if line.startswith("{")))
-        seconds.append(found["t_tg"] + (shared + sum(len(prompt) - shared for prompt in prompts)) / found["speed_pp"])
-    return min(seconds)
+    command += [
+        "-c",
+        chains * (length + tokens),
+        "-t",
+        torch.get_num_threads(),
+        "-fa",
+        "on",
+        "--output-format",
+        "jsonl",
+    ]
+    output = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=True).stdout
+    found = json.loads(next(line for line in output.splitlines() if line.startswith("{")))
+    return found["t_tg"] + (shared + sum(len(prompt) - shared for prompt in prompts)) / found["speed_pp"]
 
 
 def main():

@@ -85,7 +85,8 @@ class ShardWriter:
             for dimension, rows in {row_dimension(n): v.shape[row_axis(n)] for n, v in variables.items()}.items():
                 marker.offsets[dimension][-1] += rows
             for name, values in variables.items():
-                self._waiting[name].append(values.copy())  # a small view would hold all of a chain's features
+                # Any other is a small view, which would hold all of a chain's features.
+                self._waiting[name].append(values if name == "hidden_states" else values.copy())
                 self._waiting_bytes[name] += values.nbytes
                 if self._waiting_bytes[name] >= _OBJECT_BYTES:
                     self._write(name, last=False)

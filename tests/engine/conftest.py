@@ -97,7 +97,8 @@ def check(network, model, chain, trace, tolerance):
     if chain.limit and not chain.temperature and not chain.closed:
         assert chain.tokens[first + 1 :] == logprobs.argmax(1).tolist()
 
-    blended = torch.einsum("tlhk,lh->tlk", weights, model.head_weights.cpu())
+    shares = [module.head_weights for module in model.network.modules() if hasattr(module, "head_weights")]
+    blended = torch.einsum("tlhk,lh->tlk", weights, torch.stack(shares).cpu())
     spans = chain.step_spans
     for step, (start, end) in enumerate(spans):
         rows = slice(start - first, end - first)

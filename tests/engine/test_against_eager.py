@@ -22,6 +22,11 @@ def test_attention_maps(architecture, compare):
     compare(architecture("mistral"), maps=True)
 
 
+@pytest.mark.parametrize("group", [1, 3, 4, 5, 7])
+def test_heads_that_share_keys(group, random_network, compare):
+    compare(random_network(num_attention_heads=2 * group, num_key_value_heads=2, head_dim=16, hidden_size=32 * group))
+
+
 def test_head_width_that_fills_no_whole_vector(random_network, compare):
     compare(random_network(head_dim=24))
 

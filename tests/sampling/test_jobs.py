@@ -79,9 +79,11 @@ def test_int8_is_faithful_to_a_trained_model(small_model, small_model_name):
     assert np.abs(rough - true).mean() < 0.06
 
 
+@pytest.mark.skipif(torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"), reason="it needs AVX2")
 def test_int8_is_as_faithful_on_a_processor_without_vnni():
+    haswell = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+f16c"}
     command = [sys.executable, "-m", "pytest", "-q", f"{__file__}::test_int8_is_faithful_to_a_trained_model"]
-    done = subprocess.run(command, env=os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}, capture_output=True, text=True)
+    done = subprocess.run(command, env=os.environ | haswell, capture_output=True, text=True)
     assert "1 passed" in done.stdout, done.stdout
 
 

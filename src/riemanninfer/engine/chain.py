@@ -41,7 +41,7 @@ class Chain:
     scores: list[float] = field(default_factory=lambda: [np.nan] * _SCORES)  # each token's, end to end
     starts: list[int] = field(default_factory=list)  # of every step so far, the open one too
     sums: dict[int, np.ndarray] = field(default_factory=dict)  # packed features, summed over the step at each start
-    rows: list[np.ndarray] = field(default_factory=list)  # packed features of tokens
+    rows: list[np.ndarray] = field(default_factory=list)  # packed features of tokens, some at a time
     maps: list[np.ndarray] = field(default_factory=list)
 
     slot: int = -1  # its row of the block tables, while it runs
@@ -84,7 +84,7 @@ class Chain:
         kept = end - self.prompt_length + 1
         self.tokens = self.tokens[:end]
         self.scores = self.scores[: _SCORES * kept]
-        self.rows = self.rows[:kept]
+        self.rows = [np.concatenate(self.rows)[:kept]] if self.rows else []
         self.maps = self.maps[:kept]
         self.starts = [*self.starts[:step], end]
         self.sums = {start: total for start, total in self.sums.items() if start < end}

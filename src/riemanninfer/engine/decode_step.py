@@ -87,8 +87,7 @@ class DecodeStep:
         """Opens a step at each token that begins one."""
         length = at.position - at.step_start
         written = at.position - at.prompt_length
-        is_break = begins_step(self._flags[at.previous], self._flags[at.token], length, written)
-        begins = alive & (length > 0) & ((written == 0) | (is_break & (at.closed == 0)))
+        begins = alive & begins_step(self._flags[at.previous], self._flags[at.token], length, written, at.closed)
         start = at.position[:, None].int()
         shifted = torch.where((written == 0)[:, None], start, torch.cat([start, edges[:, :-2]], 1))
         edges[:, :-1] = torch.where(begins[:, None], shifted, edges[:, :-1])

@@ -31,15 +31,13 @@ def text_model(network: Any) -> Any:
     return text
 
 
-def weigh_heads(blocks: nn.Module, heads: int) -> Tensor:
-    """[blocks, heads]: each head's share of its block's output projection. Each attention module gets its row."""
-    rows = []
+def weigh_heads(blocks: nn.Module, heads: int) -> None:
+    """Gives each attention module `head_weights` [heads]: each head's share of its output projection."""
     for name, layer in blocks.named_modules():
         if name.endswith(_OUTPUT_PROJECTIONS):
             shares = head_weights(weight_of(layer).detach().float().cpu().numpy(), heads)
-            rows.append(torch.tensor(shares, dtype=torch.float32, device=weight_of(layer).device))
-            blocks.get_submodule(name.rpartition(".")[0]).head_weights = rows[-1]
-    return torch.stack(rows)
+            attention = blocks.get_submodule(name.rpartition(".")[0])
+            attention.head_weights = torch.tensor(shares, dtype=torch.float32, device=weight_of(layer).device)
 
 
 def cast_parameters(network: nn.Module, dtype: torch.dtype) -> None:

@@ -25,12 +25,17 @@ def _chains_on_cpu(model: Model) -> int:
 
 @dataclass(frozen=True)
 class Limits:
-    """`burst` is how many tokens are decoded before the host looks in. At most one step can end in a burst."""
+    """`burst` is how many tokens are decoded before the host looks in. At most one step can end in a burst.
+
+    Chains are admitted until they have `prefill_passes` passes' worth of tokens to read. A CPU takes few, so that texts
+    reuse one another's pages, and the first are written out while the next are read.
+    """
 
     max_batch_tokens: int
     max_chains: int
     pages: int
     burst: int = 1
+    prefill_passes: float = 8
 
     @classmethod
     def fitting(cls, model: Model, share: float = 1.0) -> "Limits":
@@ -41,4 +46,5 @@ class Limits:
             pages = int(0.65 * share * torch.cuda.mem_get_info(model.device)[0] / page)
             return cls(4096, 1024, min(pages, 1024 * longest), MIN_STEP_TOKENS)
         chains = _chains_on_cpu(model)
-        return cls(384, chains, min(int(0.5 * share * free_memory() / page), chains * longest))
+        pages = int(0.5 * share * free_memory() / page)
+        return cls(384, chains, min(pages, chains * longest), prefill_passes=0.75)

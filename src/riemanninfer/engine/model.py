@@ -63,7 +63,7 @@ class Model:
 
         base = network.base_model
         blocks = base.layers if hasattr(base, "layers") else base.h
-        self.head_weights = layers.weigh_heads(blocks, self.shape.heads)
+        layers.weigh_heads(blocks, self.shape.heads)
         keep_freed_memory()
         self._prepare_layers()
         network.config.pad_token_id = None  # nothing is padded, and GPT-2 would stop the GPU to look for it

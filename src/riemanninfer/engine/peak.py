@@ -17,8 +17,8 @@ def peak_rate(precision: str, device: str) -> float:
     outputs = 4096
     product: Any
     if precision == "int8" and (int8 := kernels.load("int8")):
-        product = int8.PackedCodes(torch.ones(outputs, inputs, dtype=torch.int8), torch.ones(outputs))
-        values = torch.ones(rows, inputs, dtype=torch.uint8)
+        product = int8.Int8Product(torch.ones(outputs, inputs), None, torch.ones(inputs))
+        values = torch.ones(rows, inputs)
     else:
         dtype = torch.bfloat16 if precision == "bfloat16" else torch.float32
         weight = torch.randn(outputs, inputs, dtype=dtype, device=device)

@@ -86,8 +86,7 @@ class Prefill:
         for position in range(chain.captured, end):
             length = position - chain.starts[-1]
             written = position - chain.prompt_length
-            is_break = begins_step(flags[tokens[position - 1]], flags[tokens[position]], length, written)
-            if length and (not written or (is_break and not chain.closed)):
+            if begins_step(flags[tokens[position - 1]], flags[tokens[position]], length, written, bool(chain.closed)):
                 chain.starts.append(position)
                 steps.add_open_step(chain)
             assigned.append(len(steps.owners) - 1)

@@ -1,6 +1,7 @@
 """Pools the features of tokens into steps on the model's device, and brings them to the host while the model runs."""
 
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 import torch
@@ -77,10 +78,10 @@ class Recorder:
 
     def add_tokens(self, owners: list[tuple[int, Chain, int]], maps: dict[int, Tensor] | None) -> None:
         """Keeps what is wanted of single tokens: some rows of the last pass, each with its chain and position."""
-        rows = [row for row, _, _ in owners]
-        if self.capture.tokens:
-            for (_, chain, _), features in zip(owners, self.features[rows].cpu().numpy(), strict=True):
-                chain.rows.append(features)
+        if self.capture.tokens and owners:
+            features = self.features[: owners[-1][0] + 1].cpu().numpy()
+            for chain, its_own in groupby(owners, lambda owner: owner[1]):
+                chain.rows.append(features[[row for row, _, _ in its_own]])
         if maps:
             blank = torch.zeros_like(next(iter(maps.values())))
             stacked = torch.stack([maps.get(layer, blank) for layer in self.capture.layers], dim=1).cpu().numpy()
@@ -102,6 +103,8 @@ class Recorder:
         steps /= lengths[:, None].astype(np.float32)
         if not np.isfinite(steps).all():
             raise FloatingPointError(f"the model's states are not finite in {self._model.precision}: use float32")
+        if len(chain.rows) > 1:
+            chain.rows = [np.concatenate(chain.rows)]
         return Trace(
             token_ids=tokens,
             token_scores=scores,
@@ -112,7 +115,7 @@ class Recorder:
             role=chain.role,
             spent=chain.spent,
             closed=bool(chain.closed),
-            tokens=self._unpack(np.stack(chain.rows)) if chain.rows else None,
+            tokens=self._unpack(chain.rows[0]) if chain.rows else None,
             maps=np.concatenate(chain.maps) if chain.maps else None,
         )
 

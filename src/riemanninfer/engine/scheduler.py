@@ -9,7 +9,6 @@ from riemanninfer.engine.limits import Limits
 from riemanninfer.engine.recorder import Recorder
 from riemanninfer.errors import InputError
 
-_PASSES_A_PREFILL = 8
 _LEAST_GROWTH = 128
 
 
@@ -65,7 +64,7 @@ class Scheduler:
         admitted: list[Chain] = []
         if not self.waiting or not self._free_slots:
             return admitted
-        budget = _PASSES_A_PREFILL * self._limits.max_batch_tokens
+        budget = self._limits.prefill_passes * self._limits.max_batch_tokens
         headroom = sum(map(_growth, self.running)) // PAGE
         while self.waiting and self._free_slots and budget > 0:
             chain = self.waiting[0]

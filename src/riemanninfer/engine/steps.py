@@ -11,16 +11,18 @@ GROWTH = 32
 _SOLID, _SPACED, _LINE_END, _SENTENCE_END = 1, 2, 4, 8
 
 
-def begins_step(before: Any, token: Any, step_length: Any, written: Any) -> Any:
+def begins_step(before: Any, token: Any, step_length: Any, written: Any, closed: Any) -> Any:
     """From two tokens' `StepCutter.flags`, for numbers or tensors alike.
 
-    A step ends with its line or sentence, unless that would leave it very short or let it grow very long.
+    The first token that is written begins a step. That ends with its line or sentence, unless it would be very short or
+    has grown very long. All that follows once a chain is `closed` is one step.
     """
     after_sentence = (before & _SENTENCE_END > 0) & (token & _SPACED > 0)
     is_break = (token & _SOLID > 0) & ((before & _LINE_END > 0) | after_sentence)
     rise = written // GROWTH - MIN_STEP_TOKENS
     length = step_length - rise * (rise > 0)
-    return (length >= MIN_STEP_TOKENS) & (is_break | (length >= MAX_STEP_TOKENS))
+    is_due = (length >= MIN_STEP_TOKENS) & (is_break | (length >= MAX_STEP_TOKENS))
+    return (step_length > 0) & ((written == 0) | (is_due & (closed == 0)))
 
 
 def _flags(piece: str) -> int:

@@ -1,7 +1,7 @@
 """Attention over the paged cache on a CPU, reading each page in place and reducing the weights as they are made.
 
-Rows go in tiles of four. Neighbouring rows mostly share their first pages, being chains of one question or tokens of
-one text, and those pages are read once for the whole tile.
+Queries go four at a time wherever four read the same page. Neighbouring rows mostly share their first pages, being
+chains of one question or tokens of one text. A row's other pages are shared by the heads of a group.
 """
 
 import math
@@ -14,6 +14,7 @@ from riemanninfer.engine.kernels.simd import LANES, exp, fma, largest, load, max
 
 _TILE = 4
 _HIDDEN = np.float32(-1e30)
+_ONES_THEN_ZEROS = np.repeat(np.array([1, 0], np.float32), LANES)
 _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy", "nogil": True}
 # Without Numba's runtime, a slice costs no atomic reference count.
 _inner = njit(_nrt=False, **_OPTIONS)
@@ -35,14 +36,13 @@ def _store4(array: Any, offsets: Any, at: int, vectors: Any) -> None:
 
 
 @_inlined
-def _store_tile(array: Any, offsets: Any, only: Any, tile: Any) -> None:
-    """Every row of a tile, or its first as row `only`."""
+def _store_tile(array: Any, offsets: Any, query: int, others: Any, tile: Any) -> None:
     width = array.shape[1]
-    _store4(array, offsets, 0 if only is None else only * width, tile[0])
-    if only is None:
-        _store4(array, offsets, width, tile[1])
-        _store4(array, offsets, 2 * width, tile[2])
-        _store4(array, offsets, 3 * width, tile[3])
+    _store4(array, offsets, query * width, tile[0])
+    if others is not None:
+        _store4(array, offsets, others[0] * width, tile[1])
+        _store4(array, offsets, others[1] * width, tile[2])
+        _store4(array, offsets, others[2] * width, tile[3])
 
 
 @_inlined
@@ -52,45 +52,71 @@ def _fma4(scalar: float, x: Any, y: Any) -> Any:
 
 
 @_inner
-def _score(queries: Any, only: Any, keys: Any, values: Any, blocks: Any, first: int, end: int, scores: Any) -> None:
-    """Dot products with the keys in pages first to end, for `only` one row or the whole tile. Prefetches values."""
-    row = 0 if only is None else only
+def _score(query: int, others: Any, queries: Any, cache: Any, blocks: Any, first: int, end: int, scores: Any) -> None:
+    """Dot products with the keys in pages first to end, for one query and perhaps three `others`. Prefetches values."""
+    keys, values = cache
     for page in range(first, end, 4):
         p1, p2, p3 = min(page + 1, end - 1), min(page + 2, end - 1), min(page + 3, end - 1)
         pages = blocks[page], blocks[p1], blocks[p2], blocks[p3]
         a = b = c = d = (splat(0.0), splat(0.0), splat(0.0), splat(0.0))
         for feature in range(queries.shape[1]):
             key = _load4(keys, pages, feature * LANES)
-            a = _fma4(queries[row, feature], key, a)
-            if only is None:
-                b, c = _fma4(queries[1, feature], key, b), _fma4(queries[2, feature], key, c)
-                d = _fma4(queries[3, feature], key, d)
+            a = _fma4(queries[query, feature], key, a)
+            if others is not None:
+                b = _fma4(queries[others[0], feature], key, b)
+                c = _fma4(queries[others[1], feature], key, c)
+                d = _fma4(queries[others[2], feature], key, d)
             prefetch(values, (pages[0] if feature % 2 else pages[1]) + feature * LANES)
             prefetch(values, (pages[2] if feature % 2 else pages[3]) + feature * LANES)
-        _store_tile(scores, (page * LANES, p1 * LANES, p2 * LANES, p3 * LANES), only, (a, b, c, d))
+        _store_tile(scores, (page * LANES, p1 * LANES, p2 * LANES, p3 * LANES), query, others, (a, b, c, d))
 
 
 @_inner
-def _mix(weights: Any, only: Any, values: Any, keys: Any, blocks: Any, first: int, end: int, sums: Any) -> None:
+def _mix(query: int, others: Any, weights: Any, cache: Any, blocks: Any, first: int, end: int, sums: Any) -> None:
     """Adds the weighted values in pages first to end to `sums`, as `_score` does. Prefetches the next head's keys."""
-    row, width = 0 if only is None else only, sums.shape[1]
+    keys, values = cache
+    width = sums.shape[1]
     for start in range(0, width, 4 * LANES):
         # Past the last feature, the spare accumulators repeat the final vector.
         last = width - LANES
         parts = start, min(start + LANES, last), min(start + 2 * LANES, last), min(start + 3 * LANES, last)
-        a, b = _load4(sums, parts, row * width), _load4(sums, parts, width)
-        c, d = _load4(sums, parts, 2 * width), _load4(sums, parts, 3 * width)
+        a = b = c = d = _load4(sums, parts, query * width)
+        if others is not None:
+            b = _load4(sums, parts, others[0] * width)
+            c = _load4(sums, parts, others[1] * width)
+            d = _load4(sums, parts, others[2] * width)
         for page in range(first, end):
             for slot in range(LANES):
-                at, token = blocks[page] + slot * width, np.uint64(page * LANES + slot)
+                at = blocks[page] + slot * width
+                token = np.uint64(page * LANES + slot)
                 value = _load4(values, parts, at)
-                a = _fma4(weights[row, token], value, a)
-                if only is None:
-                    b, c = _fma4(weights[1, token], value, b), _fma4(weights[2, token], value, c)
-                    d = _fma4(weights[3, token], value, d)
+                a = _fma4(weights[query, token], value, a)
+                if others is not None:
+                    b = _fma4(weights[others[0], token], value, b)
+                    c = _fma4(weights[others[1], token], value, c)
+                    d = _fma4(weights[others[2], token], value, d)
                 prefetch(keys, at + LANES * width + parts[0])
                 prefetch(keys, at + LANES * width + parts[2])
-        _store_tile(sums, parts, only, (a, b, c, d))
+        _store_tile(sums, parts, query, others, (a, b, c, d))
+
+
+@_inlined
+def _over_pages(product: Any, factors: Any, cache: Any, blocks: Any, spans: Any, shared: int, results: Any) -> None:
+    """`_score` or `_mix` for every query of a tile. Pages go in order, so a row does not depend on its neighbours."""
+    group = len(factors) // _TILE
+    for head in range(group if shared else 0):
+        others = np.uint64(head + group), np.uint64(head + 2 * group), np.uint64(head + 3 * group)
+        product(np.uint64(head), others, factors, cache, blocks[0], 0, shared, results)
+    for row in range(len(spans)):
+        first = max(shared, spans[row, 0] // LANES)
+        end = (spans[row, 1] - 1) // LANES + 1
+        last = (row + 1) * group - 1
+        for query in range(row * group, last + 1, _TILE):
+            if query == last:
+                product(np.uint64(query), None, factors, cache, blocks[row], first, end, results)
+            else:
+                others = np.uint64(query + 1), np.uint64(min(query + 2, last)), np.uint64(min(query + 3, last))
+                product(np.uint64(query), others, factors, cache, blocks[row], first, end, results)
 
 
 @_inner
@@ -110,31 +136,35 @@ def _exponentiate(scores: Any, begin: int, end: int, softcap: float) -> tuple[fl
     for at in range(first, end, LANES):
         shifted = maximum(splat(-60.0), load(scores, at) - peak)
         weight = exp(shifted)
-        mass, moment = mass + weight, fma(weight, shifted, moment)
+        mass = mass + weight
+        moment = fma(weight, shifted, moment)
         store(scores, at, weight)
     store(scores, end, splat(0.0))
     return total(mass), math.log(total(mass)) - total(moment) / total(mass)
 
 
-@_inner
+@_inlined
 def _sum(values: Any, begin: int, end: int) -> np.float32:
-    result = np.float32(0)
-    for at in range(begin, end):
-        result += values[np.uint64(at)]
-    return result
+    if begin >= end:
+        return np.float32(0)
+    rest = (end - begin) % LANES
+    result = load(values, end - rest) * load(_ONES_THEN_ZEROS, LANES - rest)
+    for at in range(begin, end - rest, LANES):
+        result = result + load(values, at)
+    return total(result)
 
 
 @_inner
-def _shared_pages(tables: Any, rows: Any, window: int) -> int:
+def _shared_pages(tables: Any, rows: Any, spans: Any) -> int:
     """How many first pages every row of a full tile attends to."""
     if len(rows) < _TILE:
         return 0
     shared = tables.shape[1]
-    for row in rows:
-        if 0 < window <= row[1]:
+    for row in range(_TILE):
+        if spans[row, 0]:
             return 0
         page = 0
-        while page < shared and page * LANES <= row[1] and tables[row[0], page] == tables[rows[0, 0], page]:
+        while page < shared and page * LANES < spans[row, 1] and tables[rows[row, 0], page] == tables[rows[0, 0], page]:
             page += 1
         shared = page
     return shared
@@ -142,50 +172,91 @@ def _shared_pages(tables: Any, rows: Any, window: int) -> int:
 
 @_inner
 def _attend_tile(
-    query: Any, keys: Any, values: Any, tables: Any, rows: Any, edges: Any, head_weights: Any, settings: Any,
-    scratch: Any, output: Any, statistics: Any,
+    key_head: int, query: Any, cache: Any, tables: Any, rows: Any, spans: Any, edges: Any, head_weights: Any,
+    scale: float, softcap: float, scratch: Any, output: Any, statistics: Any, lags: Any,
 ) -> None:  # fmt: skip
-    (scale, softcap, window), (queries, sums, masses, scores, blend, blocks) = settings, scratch
+    """Some rows, for the heads that read one head of keys."""
+    queries, sums, masses, scores, blocks = scratch
     count, heads, width = query.shape
-    group, shared = heads // keys.shape[1], _shared_pages(tables, rows, window)
-    blend[:] = 0
-    for head in range(heads):
-        for row in range(count):
-            if head % group == 0:
-                for page in range(rows[row, 1] // LANES + 1):
-                    blocks[row, page] = (tables[rows[row, 0], page] * keys.shape[1] + head // group) * width * LANES
+    group = len(queries) // _TILE
+    shared = _shared_pages(tables, rows, spans)
+    for row in range(count):
+        for page in range(rows[row, 1] // LANES + 1):
+            blocks[row, page] = (tables[rows[row, 0], page] * (heads // group) + key_head) * width * LANES
+        for member in range(group):
+            source = query[row, key_head * group + member]
             for at in range(0, width, LANES):
-                store(queries[row], at, load(query[row, head], at) * splat(scale))
-        sums[:] = 0
-        _score(queries, None, keys, values, blocks[0], 0, shared, scores)
-        for row in range(count):
-            end = rows[row, 1] + 1
-            begin = max(0, end - window) if window else 0
-            weights = scores[row]
-            first = max(shared, begin // LANES)
-            after = (end - 1) // LANES + 1
-            _score(queries, row, keys, values, blocks[row], first, after, scores)
-            mass, entropy = _exponentiate(weights, begin, end, softcap)
-            masses[row] = mass
-            if len(statistics):
-                statistics[row, head] = entropy / math.log(max(end - begin, 2))
-                statistics[row, heads + head] = weights[0] / mass if begin == 0 else 0
-                statistics[row, 2 * heads + head] = _sum(weights, max(begin, 1), min(end, rows[row, 2])) / mass
-                share = splat(head_weights[head] / mass)
-                for at in range(begin - begin % LANES, end, LANES):
-                    store(blend[row], at, fma(share, load(weights, at), load(blend[row], at)))
-        # Pages are summed in order whatever the tile shares, so a row's result does not depend on its neighbours.
-        _mix(scores, None, values, keys, blocks[0], 0, shared, sums)
-        for row in range(count):
-            first = max(shared, (rows[row, 1] + 1 - window) // LANES if window else 0)
-            _mix(scores, row, values, keys, blocks[row], first, rows[row, 1] // LANES + 1, sums)
-            for at in range(0, width, LANES):
-                store(output[row, head], at, load(sums[row], at) * splat(1 / masses[row]))
+                store(queries[row * group + member], at, load(source, at) * splat(scale))
+                store(sums[row * group + member], at, splat(0.0))
+
+    _over_pages(_score, queries, cache, blocks, spans, shared, scores)
+    for number in range(count * group):
+        row = number // group
+        head = key_head * group + number % group
+        begin = spans[row, 0]
+        end = spans[row, 1]
+        weights = scores[number]
+        mass, entropy = _exponentiate(weights, begin, end, softcap)
+        masses[number] = mass
+        if len(statistics):
+            statistics[row, head] = entropy / math.log(max(end - begin, 2))
+            statistics[row, heads + head] = weights[0] / mass if begin == 0 else 0
+            statistics[row, 2 * heads + head] = _sum(weights, max(begin, 1), min(end, rows[row, 2])) / mass
+            share = head_weights[head] / mass
+            for lag in range(edges.shape[1]):
+                lags[row, key_head, lag] += share * _sum(weights, max(begin, edges[row, lag]), end)
+                end = min(end, edges[row, lag])
+
+    _over_pages(_mix, scores, cache, blocks, spans, shared, sums)
+    for number in range(count * group):
+        target = output[number // group, key_head * group + number % group]
+        for at in range(0, width, LANES):
+            store(target, at, load(sums[number], at) * splat(1 / masses[number]))
+
+
+@njit
+def _scratch(group: int, width: int, pages: int) -> Any:
+    count = _TILE * group
+    features = np.empty((2, count, width), np.float32)
+    scores = np.empty((count, (pages + 1) * LANES), np.float32)
+    return features[0], features[1], np.empty(count), scores, np.empty((_TILE, pages), np.int64)
+
+
+@njit
+def _spans(rows: Any, window: int) -> Any:
+    """[rows, 2]: the first position that each attends to, and the one after its last."""
+    spans = np.empty((len(rows), 2), np.int64)
+    for row in range(len(rows)):
+        spans[row, 1] = end = rows[row, 1] + 1
+        spans[row, 0] = max(0, end - window) if window else 0
+    return spans
+
+
+@njit
+def _bounds(spans: Any, key_heads: int, threads: int) -> Any:
+    """Where each thread's share begins among all tiles' key heads, so that each reads as many keys."""
+    work = np.zeros(-(-len(spans) // _TILE) * key_heads + 1)
+    for unit in range(len(work) - 1):
+        work[unit + 1] = work[unit]
+        for span in spans[unit // key_heads * _TILE :][:_TILE]:
+            work[unit + 1] += span[1] - span[0]
+    return np.searchsorted(work, np.arange(threads + 1) * work[-1] / threads)
+
+
+@njit
+def _add_lags(lags: Any, statistics: Any) -> None:
+    """Always in one order, however the threads shared the heads."""
+    first = statistics.shape[1] - lags.shape[2]
     for row in range(len(statistics)):
-        end = rows[row, 1] + 1
-        for lag in range(edges.shape[1]):
-            statistics[row, 3 * heads + lag] = _sum(blend[row], edges[row, lag], end)
-            end = min(end, edges[row, lag])
+        statistics[row, first:] = 0
+        for key_head in range(lags.shape[1]):
+            for lag in range(lags.shape[2]):
+                statistics[row, first + lag] += lags[row, key_head, lag]
+
+
+@njit
+def _no_lags(rows: int, key_heads: int, lags: int) -> Any:
+    return np.zeros((rows, key_heads, lags), np.float32)
 
 
 @njit(parallel=True, cache=True, **_OPTIONS)
@@ -197,20 +268,19 @@ def attend(
 
     A soft cap or window of zero means none, and empty statistics mean that nothing is captured.
     """
+    key_heads = keys.shape[1]
+    spans = _spans(rows, window)
+    bounds = _bounds(spans, key_heads, threads)
+    lags = _no_lags(len(statistics), key_heads, edges.shape[1])
     for thread in prange(threads):
-        scratch = _scratch(query.shape[2], tables.shape[1])
-        for top in range(thread * _TILE, len(rows), threads * _TILE):
-            tile = slice(top, top + _TILE)
+        scratch = _scratch(query.shape[1] // key_heads, query.shape[2], tables.shape[1])
+        for unit in range(bounds[thread], bounds[thread + 1]):
+            tile = slice(unit // key_heads * _TILE, (unit // key_heads + 1) * _TILE)
             _attend_tile(
-                query[tile], keys, values, tables, rows[tile], edges[tile], head_weights, (scale, softcap, window),
-                scratch, output[tile], statistics[tile],
+                unit % key_heads, query[tile], (keys, values), tables, rows[tile], spans[tile], edges[tile],
+                head_weights, scale, softcap, scratch, output[tile], statistics[tile], lags[tile],
             )  # fmt: skip
-
-
-@njit
-def _scratch(width: int, pages: int) -> Any:
-    features, tokens = np.empty((2, _TILE, width), np.float32), np.empty((2, _TILE, (pages + 1) * LANES), np.float32)
-    return features[0], features[1], np.empty(_TILE), tokens[0], tokens[1], np.empty((_TILE, pages), np.int64)
+    _add_lags(lags, statistics)
 
 
 @njit(parallel=True, cache=True, **_OPTIONS)

@@ -45,7 +45,7 @@ class _Projection(nn.Module):
         shared = self.shared
         if self.first:
             output = shared.product(inputs.flatten(0, -2)).unflatten(0, inputs.shape[:-1])
-            shared.waiting = list(output.split(shared.sizes, dim=-1))
+            shared.waiting = list(output.split_with_sizes(shared.sizes, -1))
         return shared.waiting.pop(0)
 
 
