@@ -17,7 +17,7 @@ from torch import Tensor, nn
 # A tile of sums fills three quarters of the processor's vector registers.
 _ROWS = 6
 _LANES, _OUTPUTS = (16, 4) if torch.backends.cpu.get_cpu_capability() == "AVX512" else (8, 2)
-_PANEL = 128  # outputs whose weights stay in a core's cache while every row passes
+_PANEL = 16 * _LANES  # outputs whose weights stay in a core's cache while every row passes
 _SPAN = 1024 if _LANES == 16 else 768  # features of a tile's rows that stay in the first-level cache
 
 
@@ -81,18 +81,35 @@ def _tile(_: Any, tiles: Any, pairs: Any, output: Any, count: Any, at: Any, begi
     return types.none(tiles, pairs, output, types.intp, types.UniTuple(types.intp, 3), types.intp, types.intp), emit
 
 
+@intrinsic
+def _unzip(_: Any, source: Any, start: Any, target: Any, at: Any) -> Any:
+    """Two vectors' worth of values: the even ones go to a flat offset, and the odd ones a tile's rows further on."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        read, written = (
+            builder.gep(context.make_array(signature.args[i])(context, builder, values[i]).data, [values[i + 1]])
+            for i in (0, 2)
+        )
+        kind = ir.VectorType(ir.FloatType(), 2 * _LANES)
+        both = builder.load(builder.bitcast(read, kind.as_pointer()), typ=kind, align=1)
+        for odd in (0, 1):
+            picks = ir.VectorType(ir.IntType(32), _LANES)(list(range(odd, 2 * _LANES, 2)))
+            half = builder.shuffle_vector(both, both, picks)
+            address = builder.gep(written, [values[3].type(odd * _ROWS * _LANES)])
+            builder.store(half, builder.bitcast(address, half.type.as_pointer()), align=1)
+
+    return types.none(source, types.intp, target, types.intp), emit
+
+
 @njit(parallel=True, cache=True, nogil=True, error_model="numpy")
 def _multiply(inputs: Any, pairs: Any, tiles: Any, threads: int, output: Any) -> None:
     (rows, width), (outputs, words) = inputs.shape, pairs.shape
     span = _LANES * -(-words // (_LANES * -(-width // _SPAN)))
     # In the order that a tile reads them: the even features of each row's next stretch, then the odd ones.
     for row in prange(rows):
-        source, target = inputs[row], tiles[row // _ROWS]
-        for stretch in range(len(target)):
-            for lane in range(_LANES):
-                at = np.uint64(2 * (stretch * _LANES + lane))
-                target[stretch, 0, row % _ROWS, lane] = source[at]
-                target[stretch, 1, row % _ROWS, lane] = source[at + np.uint64(1)]
+        tile, place = divmod(np.int64(row), _ROWS)
+        for at in range(0, width, 2 * _LANES):
+            _unzip(inputs, np.int64(row) * width + at, tiles, (tile * width + at) * _ROWS + place * _LANES)
     panels, columns = threads * -(-outputs // (threads * _PANEL)), outputs // _OUTPUTS
     for panel in prange(panels):
         first, end = np.int64(panel) * columns // panels, (np.int64(panel) + 1) * columns // panels
