@@ -23,6 +23,7 @@ SAMPLING = (
     "system",
     "thinking",
     "answer_type",
+    "correct_sums",
     "endpoint",
     "endpoint_model",
 )

@@ -11,6 +11,7 @@ from distributed.system import MEMORY_LIMIT
 
 from riemanninfer.storage import files
 from riemanninfer.storage.shard import MARKER, ShardWriter, read_marker
+from riemanninfer.storage.unfinished import UnfinishedStore
 from riemanninfer.trace import Trace
 
 # A shard is some thirty objects however little it holds, so this also bounds how many a worker makes.
@@ -30,17 +31,19 @@ def _size(trace: Trace) -> int:
 
 
 class RollingWriter:
-    """A context manager. Whatever ends the block, the records that were added are committed."""
+    """A context manager. Whatever ends the block, added records are committed and `unfinished` ones are saved."""
 
-    def __init__(self, store: str, description: dict[str, Any], label: str):
+    def __init__(self, store: str, description: dict[str, Any], label: str, unfinished: UnfinishedStore | None = None):
         self._store = store
+        self._unfinished = unfinished
+        self._keys: list[str] = []  # in the open shard
         self._description = description
         self._label = label
         self._thread = ThreadPoolExecutor(1, "shard-writer")
         self._backlog: deque[tuple[Future[None], int]] = deque()
         self._backlog_bytes = 0
         self._shard: ShardWriter | None = None
-        self._committed = time.monotonic()
+        self._committed = self._saved = time.monotonic()
         self._broken = False
 
     def __enter__(self) -> "RollingWriter":
@@ -48,19 +51,26 @@ class RollingWriter:
 
     def __exit__(self, *_: object) -> None:
         self._commit()
+        self._save()
         self._thread.shutdown()
-        self.tick()
+        self._collect()
 
     def add(self, key: str, record: str, traces: Sequence[Trace]) -> None:
         """Returns at once, unless storage has fallen far behind."""
         self._shard = self._shard or ShardWriter(self._store, self._description, self._label)
         self._queue(sum(map(_size, traces)), self._shard.add, key, record, traces)
+        self._keys.append(key)
         self.tick()
 
     def tick(self) -> None:
         """Commits if it is time, and raises the writing thread's error if it has had one."""
         if time.monotonic() - self._committed >= SECONDS_A_SHARD:
             self._commit()
+        if time.monotonic() - self._saved >= SECONDS_A_SHARD:
+            self._save()
+        self._collect()
+
+    def _collect(self) -> None:
         while self._backlog and (self._backlog[0][0].done() or self._backlog_bytes > _BACKLOG_BYTES):
             writing, size = self._backlog.popleft()
             self._backlog_bytes -= size
@@ -69,8 +79,16 @@ class RollingWriter:
     def _commit(self) -> None:
         if self._shard:
             self._queue(0, self._shard.commit)
+            if self._unfinished:
+                self._queue(0, self._unfinished.drop, self._keys)
             self._shard = None
+            self._keys = []
             self._committed = time.monotonic()
+
+    def _save(self) -> None:
+        if self._unfinished:
+            self._queue(0, self._unfinished.save, SECONDS_A_SHARD / 2)
+        self._saved = time.monotonic()
 
     def _queue(self, size: int, step: Callable[..., Any], *arguments: Any) -> None:
         self._backlog.append((self._thread.submit(self._unless_broken, step, *arguments), size))

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from riemanninfer.errors import DamagedStore
 from riemanninfer.progress import advance
-from riemanninfer.storage import files
+from riemanninfer.storage import files, unfinished
 from riemanninfer.storage.catalogue import Entry, invalidate, shards_below
 from riemanninfer.storage.index import INDEX, Index
 from riemanninfer.storage.run_file import RunFile
@@ -134,9 +134,10 @@ def clean(workspace: str, older_than_hours: float) -> dict[str, Any]:
             invalidate(entry.address)
             files.remove(entry.address)
             removed.append({"shard": entry.address, "state": entry.state, "bytes": entry.size})
-    for folder in (f"{workspace}/{name}" for name in ("stores", "atlases", "replies", "runs", *DERIVED)):
+    for kind in ("stores", "atlases", "replies", "runs", unfinished.FOLDER, *DERIVED):
+        folder = f"{workspace}/{kind}"
         for name, details in files.listing(folder).items():
-            if name.endswith(files.DRAFT) and is_old(files.modified(details)):
+            if (name.endswith(files.DRAFT) or kind == unfinished.FOLDER) and is_old(files.modified(details)):
                 files.remove(f"{folder}/{name}")
                 removed.append({"shard": f"{folder}/{name}", "state": "unfinished", "bytes": details["size"]})
     return {"removed": removed}

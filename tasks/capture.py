@@ -10,6 +10,7 @@ from riemanninfer.planning.planner import Planner
 from riemanninfer.sampling.estimate import estimate
 from riemanninfer.storage.cache_key import CacheKey
 from riemanninfer.storage.rolling import RollingWriter, committed_keys
+from riemanninfer.storage.unfinished import UnfinishedStore
 from riemanninfer.tasks.batch import Batch
 from riemanninfer.tasks.timing import Timing
 from riemanninfer.tasks.worker import cancellation_check, held_model, peers
@@ -67,7 +68,8 @@ def capture_batch(batch: Batch, cache_key: CacheKey, store: str, planner: Planne
     keys = [cache_key.key(record) for record in batch.records]
     left = [index for index, key in enumerate(keys) if key not in done]
     failures = {}
-    with RollingWriter(store, cache_key.description, batch.label) as writer:
+    unfinished = UnfinishedStore(cache_key, [keys[index] for index in left])
+    with RollingWriter(store, cache_key.description, batch.label, unfinished) as writer:
 
         def on_pass(ended: int, tokens: int) -> None:
             check_cancelled()
@@ -76,7 +78,12 @@ def capture_batch(batch: Batch, cache_key: CacheKey, store: str, planner: Planne
 
         records = [batch.records[index] for index in left]
         replies = ReplyStore(cache_key.settings.workspace)
-        for number, traces in trace_as_completed(model, records, cache_key.settings, planner, share, on_pass, replies):
+        traced = trace_as_completed(
+            model, records, cache_key.settings, planner, share, on_pass, replies,
+            lambda number: unfinished.records[keys[left[number]]],
+        )  # fmt: skip
+        for number, traces in traced:
+            del unfinished.records[keys[left[number]]]
             if isinstance(traces, Exception):
                 failures[batch.positions[left[number]]] = str(traces)
                 continue

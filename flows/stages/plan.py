@@ -22,8 +22,8 @@ def _fit_command(run: Run) -> str:
         option = name.replace("_", "-")
         if name == "examples":
             words += ["--config", "YOUR_CONFIG.yaml"]
-        elif value is True:
-            words.append(f"--{option}")
+        elif isinstance(value, bool):
+            words.append(f"--{option}" if value else f"--no-{option}")
         elif isinstance(value, dict):
             words.append(f"--{option}={','.join(map('='.join, value.items()))}")
         elif isinstance(value, tuple):

@@ -64,6 +64,22 @@ def test_prompts_and_their_common_prefix_are_computed_once(model, text):
     assert engine.runner.rows_computed == 32 + 2 * 19 + 8 * (1 + 5)
 
 
+@pytest.mark.parametrize("burst", [1, 8])
+@pytest.mark.parametrize("when", ["on_step", "on_end"])
+def test_a_rewritten_chain_is_as_if_it_had_been_written_so(model, text, burst, when):
+    engine = engine_for(model, burst=burst)
+    chain = Chain(text[:60], 20, 130, 0.3, "a")
+
+    def rewrite(chain):
+        if not chain.discarded:
+            engine.rewrite(chain, 55, text[90:93])
+
+    setattr(chain, when, rewrite)
+    trace, _ = finish(engine, chain, sampled(text[:20], "b"))
+    assert_same(trace, *finish(engine_for(model), Chain(text[:55] + text[90:93], 20, 130, 0.3, "a")))
+    assert trace.spent == 110 + chain.discarded > 110
+
+
 def test_every_page_comes_back(model, text):
     engine = engine_for(model, pages=30)
     finish(engine, *(sampled(text[: 30 + i // 2], str(i)) for i in range(12)))

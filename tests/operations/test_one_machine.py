@@ -120,6 +120,7 @@ def test_a_kill_in_the_middle_of_a_task_keeps_its_work(start, laptop, tiny_model
     until(lambda: not killed.members())
     kept = [spent for marker in markers(before) for spent in json.loads(marker.read_text())["spent"]]
     assert 0 < len(kept) < len(rows)
+    assert list(before.glob("unfinished/*/*.json"))
 
     (tmp_path / "sitecustomize.py").write_text(WITHOUT_POSIX)
     after = before.rename(tmp_path / "100% of %41?")
@@ -130,6 +131,7 @@ def test_a_kill_in_the_middle_of_a_task_keeps_its_work(start, laptop, tiny_model
     with closing(sqlite3.connect(after / "prefect.db")) as database:
         states = database.execute("select state_type from flow_run order by start_time").fetchall()
     assert states == [("CRASHED",), ("COMPLETED",)]
+    assert not list(after.glob("unfinished/*/*.json"))
 
 
 @pytest.fixture

@@ -1,11 +1,18 @@
 import threading
+from types import SimpleNamespace
 
 import pytest
 
+from riemanninfer.engine.chain import Chain
+from riemanninfer.engine.checkpoint import Checkpoint
+from riemanninfer.settings import Settings
 from riemanninfer.storage import rolling
+from riemanninfer.storage.cache_key import CacheKey
 from riemanninfer.storage.catalogue import shards_below
 from riemanninfer.storage.rolling import RollingWriter, committed_keys
 from riemanninfer.storage.shard import ShardWriter
+from riemanninfer.storage.unfinished import UnfinishedStore
+from riemanninfer.storage.upkeep import clean
 
 
 def keys_by_shard(folder):
@@ -42,3 +49,27 @@ def test_a_shard_that_lacks_part_of_a_record_gets_no_marker(tmp_path, make_trace
     with pytest.raises(ValueError), RollingWriter(str(tmp_path), {}, "task") as writer:
         writer.add("a", "a", [make_trace("1"), make_trace("2", ending="unheard of")])
     assert keys_by_shard(tmp_path) == []
+
+
+def test_long_questions_are_saved_until_they_are_committed(tmp_path, make_trace, monkeypatch):
+    checkpoint = Checkpoint("model", "revision", SimpleNamespace(select=lambda _: ()), "never")
+    cache_key = CacheKey("chains", checkpoint, Settings(workspace=tmp_path))
+    monkeypatch.setattr(rolling, "SECONDS_A_SHARD", 0)
+
+    def saved():
+        records = UnfinishedStore(cache_key, ["a", "b", "waiting"]).records
+        return {key: record.written()[""]["tokens"] for key, record in records.items() if record.written()}
+
+    unfinished = UnfinishedStore(cache_key, ["a", "b", "waiting"])
+    with RollingWriter(str(tmp_path / "store"), {}, "task", unfinished):
+        unfinished.records["a"].resume([Chain([1, 2, 3], 1)])
+        unfinished.records["b"].resume([Chain([1, 4], 1)])
+    assert saved() == {"a": [2, 3], "b": [4]}
+
+    unfinished = UnfinishedStore(cache_key, ["a", "b"])
+    with RollingWriter(str(tmp_path / "store"), {}, "task", unfinished) as writer:
+        del unfinished.records["a"]
+        writer.add("a", "a", [make_trace("1")])
+    assert saved() == {"b": [4]}
+    clean(str(tmp_path), older_than_hours=0)
+    assert saved() == {}

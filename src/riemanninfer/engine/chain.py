@@ -34,6 +34,7 @@ class Chain:
     ending: Ending | None = None
     failure: InputError | None = None
     spent: int = 0
+    discarded: int = 0  # tokens that were written and then replaced. They count as spent
     closed: Ending | None = None  # how it had ended when it was first extended
     constraint: Constraint | None = None
     reply_start: int = 0  # the position from which `constraint` holds

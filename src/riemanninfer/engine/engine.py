@@ -1,5 +1,6 @@
 """The engine: reads and writes many chains at once, and captures their features as it goes."""
 
+from bisect import bisect_right
 from types import ModuleType
 
 import torch
@@ -98,14 +99,30 @@ class Engine:
             chain.closed = chain.ending
             if chain.captured > chain.starts[-1]:
                 chain.starts.append(chain.captured)
-        # The last token is fed again, uncaptured, for the logits that score the first of the new ones.
-        chain.computed = len(chain.tokens) - 1
-        chain.tokens += tokens
-        chain.spent += len(tokens)
+        self._reopen(chain, tokens)
         chain.reply_start = len(chain.tokens)
         chain.limit = min(len(chain.tokens) + budget, self.model.shape.context)
         chain.constraint = constraint
         chain.temperature = 0.0
+
+    @torch.inference_mode()
+    def rewrite(self, chain: Chain, position: int, tokens: list[int]) -> None:
+        """From `on_step` or `on_end`: the chain goes on from `tokens`, in place of what it wrote from `position`."""
+        step = bisect_right(chain.starts, position) - 1
+        # Features are summed by step, so the whole step is fed again.
+        given = chain.tokens[chain.starts[step] : position] + tokens
+        chain.discarded += len(chain.tokens) - chain.starts[step]
+        self._recorder.discard(chain)
+        self._recorder.send()
+        self._recorder.receive()
+        chain.truncate(step)
+        self._reopen(chain, given)
+
+    def _reopen(self, chain: Chain, given: list[int]) -> None:
+        # The last token is fed again, uncaptured, for the logits that score the first of the new ones.
+        chain.computed = len(chain.tokens) - 1
+        chain.tokens += given
+        chain.spent += len(given)
         chain.ending = None
 
     @torch.inference_mode()
@@ -119,10 +136,11 @@ class Engine:
         On a GPU the next burst is still running when this returns, so the caller's own work costs it nothing.
         """
         for chain, began_step, ending in self._decoder.collect():
+            discarded = chain.discarded
             # A step counts as ended before its chain unless both ended with the same token.
             if began_step and chain.on_step and not (ending and chain.starts[-1] == chain.captured - 1):
                 chain.on_step(chain)
-            if ending and not chain.ending:
+            if ending and not chain.ending and chain.discarded == discarded:
                 self._recorder.take_open_step(chain)
                 self._end(chain, ending)
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from riemanninfer.problems.problem import Problem, Text
+from riemanninfer.sampling import sums
 from riemanninfer.sampling.prompts import conversation
 from riemanninfer.settings import Settings
 
@@ -22,4 +23,5 @@ def content(record: Problem | Text, settings: Settings) -> Any:
     """What the model is shown, as JSON. A record's id, gold answer and other columns change nothing."""
     if isinstance(record, Text):
         return record.messages or record.text
-    return [conversation(record, settings), record.kind, record.candidates]
+    shown = [conversation(record, settings), record.kind, record.candidates]
+    return [*shown, "sums corrected"] if sums.are_corrected(record, settings) else shown

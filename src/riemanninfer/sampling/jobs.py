@@ -15,6 +15,7 @@ from riemanninfer.sampling.endpoint import Completion, Replies, sample_endpoint
 from riemanninfer.sampling.prompts import conversation
 from riemanninfer.sampling.reading import GivenSolution, read_solutions, read_text
 from riemanninfer.sampling.sampler import Sampler
+from riemanninfer.sampling.unfinished import Unfinished
 from riemanninfer.settings import Settings
 from riemanninfer.trace import Trace
 
@@ -29,7 +30,12 @@ def driver_for(model: Model, settings: Settings, texts: bool = False, share: flo
 
 
 def job_for(
-    engine: Engine, record: Problem | Text, settings: Settings, planner: Planner | None, reply: _Reply | None = None
+    engine: Engine,
+    record: Problem | Text,
+    settings: Settings,
+    planner: Planner | None,
+    reply: _Reply | None = None,
+    unfinished: Unfinished | None = None,
 ) -> Job:
     """`planner` steers adaptive sampling and refinement. `reply` is an endpoint's, to be read."""
     if isinstance(record, Text):
@@ -40,7 +46,8 @@ def job_for(
     given += [GivenSolution(completion.text, completion.cut, completion.tokens) for completion in reply or ()]
     if given:
         return (yield from read_solutions(engine, record, settings, given))
-    return (yield from steering.answer(Sampler(engine, record, settings), planner and planner.suited_to(record)))
+    sampler = Sampler(engine, record, settings, unfinished)
+    return (yield from steering.answer(sampler, planner and planner.suited_to(record)))
 
 
 def trace_as_completed(
@@ -51,11 +58,15 @@ def trace_as_completed(
     share: float = 1.0,
     on_pass: Callable[[int, int], None] = lambda ended, tokens: None,
     replies: Replies | None = None,
+    unfinished: Callable[[int], Unfinished | None] = lambda index: None,
 ) -> Iterator[tuple[int, list[Trace] | Exception]]:
     """As each record ends, its index, and its traces or why it has none. Threads that call this share one batch."""
     served = _ask_endpoint(records, settings, replies) if settings.endpoint else {}
     driver = driver_for(model, settings, any(isinstance(record, Text) for record in records), share)
-    jobs = (job_for(driver.engine, record, settings, planner, served.get(i)) for i, record in enumerate(records))
+    jobs = (
+        job_for(driver.engine, record, settings, planner, served.get(i), unfinished(i))
+        for i, record in enumerate(records)
+    )
     return driver.as_completed(jobs, on_pass)
 
 

@@ -14,8 +14,9 @@ from riemanninfer.errors import InputError
 from riemanninfer.problems import closing, thought
 from riemanninfer.problems.problem import Problem
 from riemanninfer.problems.schema import SchemaProblem
-from riemanninfer.sampling import loops
+from riemanninfer.sampling import loops, sums
 from riemanninfer.sampling.prompts import conversation
+from riemanninfer.sampling.unfinished import Unfinished
 from riemanninfer.settings import Settings
 from riemanninfer.trace import Trace
 
@@ -34,7 +35,7 @@ def room_to_write(prompt_length: int, context: int) -> int:
 class Sampler:
     """`settings` are those that `defaults.for_model` gave."""
 
-    def __init__(self, engine: Engine, problem: Problem, settings: Settings):
+    def __init__(self, engine: Engine, problem: Problem, settings: Settings, unfinished: Unfinished | None = None):
         assert settings.max_new_tokens and settings.temperature is not None
         self.problem = replace(problem, answer=None)  # nothing that steers sampling may see the gold answer
         self.settings = settings
@@ -45,6 +46,8 @@ class Sampler:
         self._opens_thought = self._tokenization.opens_thought(self._prompt)
         self._name = f"{settings.seed}/{hashlib.sha256(repr(self._prompt).encode()).hexdigest()}"
         self._chains: list[Chain] = []
+        self._unfinished = unfinished or Unfinished()
+        self._corrects_sums = sums.are_corrected(problem, settings)
 
         room = room_to_write(len(self._prompt), engine.model.shape.context)
         if isinstance(problem, SchemaProblem):
@@ -72,6 +75,7 @@ class Sampler:
     def run(self, chains: list[Chain]) -> Job:
         """Writes the chains together."""
         self._chains += chains
+        self._unfinished.resume(chains)
         yield chains
         for chain in chains:
             chain.on_step = chain.on_end = None  # with this cycle, their features would wait for the garbage collector
@@ -90,7 +94,14 @@ class Sampler:
         chain.on_end = self._on_end
         return chain
 
+    def _is_corrected(self, chain: Chain) -> bool:
+        return (
+            self._corrects_sums and chain.ending != "looped" and not chain.closed and sums.correct(self._engine, chain)
+        )
+
     def _on_step(self, on_step: Callable[[Chain], None] | None, chain: Chain) -> None:
+        if self._is_corrected(chain):
+            return
         start, end = chain.starts[-2:]
         first = chain.prompt_length
         # Looked for a few times in each tail's length, which is often enough.
@@ -102,6 +113,8 @@ class Sampler:
 
     def _on_end(self, chain: Chain) -> None:
         """Asks for the answer of a chain that was cut off or gave none, so that no stray number votes."""
+        if self._is_corrected(chain):
+            return
         if chain.closed:
             if chain.constraint and not isinstance(self.problem, SchemaProblem):
                 self._engine.extend(chain, self._tokenization.continuation(closing.after_option(self.problem)), 0)

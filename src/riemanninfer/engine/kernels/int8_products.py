@@ -53,7 +53,7 @@ def _splat(builder: Any, value: Any) -> Any:
 
 @intrinsic
 def _tile(_: Any, arrays: Any, offsets: Any, words: Any, stride: Any, ahead: Any, pace: Any) -> Any:
-    """_ROWS by _OUTPUTS results, from a flat offset into each array. Meanwhile it prefetches weights from `ahead` on."""
+    """_ROWS by _OUTPUTS results, from a flat offset into each array. It prefetches weights from `ahead` on."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         words, stride, ahead, pace = values[2:]
