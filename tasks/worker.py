@@ -1,7 +1,6 @@
 """A Dask worker's own state: whose turn it is, and the model that it holds between tasks."""
 
 import atexit
-import gc
 import os
 import threading
 from collections import Counter
@@ -16,6 +15,7 @@ from distributed import get_client, get_worker
 
 from riemanninfer.engine.checkpoint import Checkpoint
 from riemanninfer.engine.hardware import gpu_count, resolve
+from riemanninfer.imports import without_collection
 from riemanninfer.storage.cache_key import CacheKey
 from riemanninfer.tasks.secrets import Secrets, in_environment
 
@@ -64,13 +64,9 @@ def perform(work: Callable[[], Any], party: str, secrets: Secrets) -> Any:
 def import_ahead(modules: list[str]) -> None:
     """For a worker that ends with its run."""
     atexit.register(os._exit, 0)  # taking the modules apart takes seconds, and triton's complains of frozen objects
-    gc.disable()  # imports leave little garbage, and searching their million objects for it takes seconds
-    try:
+    with without_collection():
         for module in modules:
             import_module(module)
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def cancellation_check() -> Callable[[], None]:

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
@@ -65,7 +66,9 @@ def start_api(workspace: str) -> None:
     if get_current_settings().api.url or (_server and _server.serves(state_folder(workspace))):
         return
     if _server:
-        EventsWorker.drain_all(timeout=_SECONDS_TO_STOP)  # or the process's one connection would stay with the old one
+        # Or the process's one connection would stay with the old server. In an event loop it would not wait.
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(EventsWorker.drain_all, timeout=_SECONDS_TO_STOP).result()
         _server.stop()
     _server = _Server(state_folder(workspace))
 

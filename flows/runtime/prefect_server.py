@@ -3,24 +3,23 @@
 It prints its URL once it answers, and ends when its standard input does, so it cannot outlive a run that is killed.
 """
 
-import gc
 import os
 import socket
 import sys
 import threading
 import time
 
+from riemanninfer.imports import without_collection
+
 
 def main(folder: str) -> None:
-    gc.disable()  # imports leave little garbage, and searching their million objects for it takes seconds
-    import uvicorn
-    from filelock import FileLock
-    from prefect.server.api.server import create_app
+    with without_collection():
+        import uvicorn
+        from filelock import FileLock
+        from prefect.server.api.server import create_app
 
-    os.chdir(folder)
-    server = uvicorn.Server(uvicorn.Config(create_app(ephemeral=True), log_config=None, lifespan="on"))
-    gc.freeze()
-    gc.enable()
+        os.chdir(folder)
+        server = uvicorn.Server(uvicorn.Config(create_app(ephemeral=True), log_config=None, lifespan="on"))
     listener = socket.create_server(("127.0.0.1", 0))
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     with FileLock("prefect.lock"):  # first use migrates the database
