@@ -148,14 +148,16 @@ def serial_task_seconds(workspace: Path, timeline: list[tuple[float, float]]) ->
 
 
 def questions(folder: Path, arguments: argparse.Namespace, _: list[str]) -> Iterator[Row]:
-    """In processor seconds, which do not depend on how many workers there are."""
+    """In processor seconds, on a worker for each core: threads that wait for each other would count as work."""
     model = tiny_model(folder, "What is 1 + 2?\nAdding gives 1 + 2 = 3.\nThe answer is 3.")
-    for count in (arguments.size, 5 * arguments.size):
-        done = command("run", sums(folder, count), "--model", model, "--workspace", folder / str(count))
+    for count in (arguments.size, 10 * arguments.size):
+        options = "--model", model, "--workers", psutil.cpu_count(), "--workspace", folder / str(count)
+        done = command("run", sums(folder, count), *options)
         cpu = done["cpu"]
         alone = serial_task_seconds(folder / str(count), done["timeline"])
         share = (cpu["flow"] + cpu["prefect"] + alone) / sum(cpu.values())
-        yield {"questions": count, "driver_mb": done["driver_mb"], **cpu, "serial_tasks": alone, "serial_share": share}
+        whole = {"questions": count, "wall": done["wall"], "driver_mb": done["driver_mb"]}
+        yield whole | cpu | {"serial_tasks": alone, "serial_share": share}
 
 
 def workers(folder: Path, arguments: argparse.Namespace, options: list[str]) -> Iterator[Row]:
@@ -191,7 +193,7 @@ def analyze(folder: Path, arguments: argparse.Namespace, _: list[str]) -> Iterat
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parts = parser.add_subparsers(required=True)
-    for part, size in ((overhead, None), (records, 10_000), (questions, 20_000), (workers, None), (analyze, 4)):
+    for part, size in ((overhead, None), (records, 10_000), (questions, 10_000), (workers, None), (analyze, 4)):
         one = parts.add_parser(part.__name__, allow_abbrev=False)
         one.set_defaults(part=part)
         if size:

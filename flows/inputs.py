@@ -26,7 +26,6 @@ from riemanninfer.storage.catalogue import KEY, locate
 from riemanninfer.tasks.batch import Batch
 
 Command = Literal["run", "extract", "fit"]
-_STORED_A_BATCH = 128
 
 
 class Inputs:
@@ -118,9 +117,9 @@ class Inputs:
     def cost(self) -> Estimate:
         return estimate(self.records(self.missing()), self.cache_key.checkpoint.shape, self.settings)
 
-    def stored_batches(self) -> Iterator[Batch]:
+    def stored_batches(self, most: int) -> Iterator[Batch]:
         """The stored records, in batches that are the same however the data is ordered."""
         for shard, positions in self.locations.by_shard():
             slots = self.locations.slot[positions]
-            for part in np.split(positions, np.flatnonzero(np.diff(slots // _STORED_A_BATCH)) + 1):
+            for part in np.split(positions, np.flatnonzero(np.diff(slots // most)) + 1):
                 yield Batch(part.tolist(), list(self.records(part)), shard, self.locations.slot[part].tolist())

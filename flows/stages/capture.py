@@ -21,7 +21,7 @@ from riemanninfer.tasks.batch import Batch
 from riemanninfer.tasks.capture import capture_batch
 
 # A task commits as it goes, so it may be long. These keep what it is sent small, and the last task's wait short.
-_CHAINS_A_TASK = {"cpu": 2048, "cuda": 8192}
+_CHAINS_A_TASK = {"cpu": 4096, "cuda": 8192}
 _TEXTS_A_TASK = 4096
 _CHARACTERS_A_TASK = {"cpu": 400_000, "cuda": 8_000_000}
 

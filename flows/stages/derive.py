@@ -30,8 +30,10 @@ class Derived:
         self.addresses.append(address)
 
 
-def derive(run: Run, stage: str, folder: str, name: Callable[[Batch], str], call: Callable[..., Call]) -> Derived:
-    """`call(batch, address)` is the task that writes a batch's file."""
+def derive(
+    run: Run, stage: str, folder: str, most: int, name: Callable[[Batch], str], call: Callable[..., Call]
+) -> Derived:
+    """`call(batch, address)` is the task that writes the file for a batch, of `most` questions at most."""
     inputs = run.inputs
     derived = Derived(inputs.count)
     made = set(files.names(folder))
@@ -42,7 +44,7 @@ def derive(run: Run, stage: str, folder: str, name: Callable[[Batch], str], call
 
     def not_made() -> Iterator[Batch]:
         questions = 0
-        for batch in inputs.stored_batches():
+        for batch in inputs.stored_batches(most):
             if name(batch) in made:
                 done(batch)
                 continue

@@ -13,6 +13,8 @@ from riemanninfer.storage.training_set import TrainingFiles
 from riemanninfer.tasks.batch import Batch
 from riemanninfer.tasks.fit import check_metric_out, featurize_batch
 
+_QUESTIONS_A_FILE = 128  # `fit` holds one file's features at a time
+
 
 @stage("featurize")
 def featurize(run: Run, store: Store) -> Derived:
@@ -23,7 +25,7 @@ def featurize(run: Run, store: Store) -> Derived:
         return partial(featurize_batch, batch, address, planner)
 
     folder = f"{run.settings.workspace}/lessons/{planner.features_name}"
-    return derive(run, "featurize", folder, lambda batch: f"{batch.name}.npz", call)
+    return derive(run, "featurize", folder, _QUESTIONS_A_FILE, lambda batch: f"{batch.name}.npz", call)
 
 
 @stage("fit")

@@ -12,6 +12,7 @@ from riemanninfer.storage.outcomes import OUTCOME
 from riemanninfer.tasks.batch import Batch
 from riemanninfer.tasks.plan import plan_batch
 
+_QUESTIONS_A_TASK = 512
 _NOT_FOR_FIT = {"adaptive", "refine", "metric", "without"}
 
 
@@ -51,4 +52,5 @@ def plan(run: Run, store: Store) -> Derived:
     def call(batch: Batch, address: str) -> partial:
         return partial(plan_batch, batch, address, planner)
 
-    return derive(run, "plan", f"{run.settings.workspace}/plans/{digest([planner.name, OUTCOME.names])}", name, call)
+    folder = f"{run.settings.workspace}/plans/{digest([planner.name, OUTCOME.names])}"
+    return derive(run, "plan", folder, _QUESTIONS_A_TASK, name, call)
