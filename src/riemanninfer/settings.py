@@ -69,7 +69,7 @@ class Settings(BaseModel):
         default=None, description="few-shot examples, each a question and a solution"
     )
     correct_sums: bool = Field(
-        default=True, description="in a maths chain, put the right result in place of a wrong sum's and go on"
+        default=True, description="in a sampled maths chain, put the right result in place of a wrong sum's and go on"
     )
     greedy: bool = Field(default=False, description="also decode greedily, as a baseline")
     adaptive: bool = Field(default=False, description="spend tokens only until the answer is settled")

@@ -46,7 +46,12 @@ def test_a_chain_goes_on_from_the_right_result(wrong, right, going_on_from):
     as_if_right = going_on_from(corrected.text.partition(right)[0] + right)
     assert corrected.token_ids.tolist() == as_if_right.token_ids.tolist()
     assert corrected.spent > as_if_right.spent
-    assert going_on_from(wrong, SETTINGS.replace(correct_sums=False)).text.startswith(wrong)
+
+
+@pytest.mark.parametrize("changes", [{"correct_sums": False}, {"temperature": 0}])
+def test_a_chain_can_be_left_as_the_model_wrote_it(changes, going_on_from):
+    text = "So there are 6 * 7 = 48 pens.\nThen"
+    assert going_on_from(text, SETTINGS.replace(**changes)).text.startswith(text)
 
 
 def test_a_chain_that_is_cut_off_after_a_wrong_sum_is_corrected_too(going_on_from, tokenizer):

@@ -95,9 +95,9 @@ class Sampler:
         return chain
 
     def _is_corrected(self, chain: Chain) -> bool:
-        return (
-            self._corrects_sums and chain.ending != "looped" and not chain.closed and sums.correct(self._engine, chain)
-        )
+        """What is decoded greedily stays the model's own: the baseline, and a reply to a request for the answer."""
+        is_sampled = chain.temperature > 0 and chain.ending != "looped"
+        return self._corrects_sums and is_sampled and sums.correct(self._engine, chain)
 
     def _on_step(self, on_step: Callable[[Chain], None] | None, chain: Chain) -> None:
         if self._is_corrected(chain):
