@@ -17,7 +17,7 @@ from riemanninfer.storage.catalogue import KEY, Locations, locate
 from riemanninfer.storage.shard import shard_name
 
 INDEX = "index.parquet"
-_ROWS_A_GROUP = 20_000
+_ROWS_A_GROUP = 5000
 
 
 @dataclass(frozen=True)

@@ -142,8 +142,8 @@ class Workers(ExitStack):
             while len(flying) < max(1, sum(slots) + len(slots)):
                 if not (following := [first.popleft()] if first else list(islice(items, 1))):
                     break
-                future = self._submit(call_for(following[0]), model, here)
-                flying[future.wrapped_future] = following[0], future.result
+                future, result = self._submit(call_for(following[0]), model, here)
+                flying[future] = following[0], result
             if not flying:
                 return
             if not slots and not warned:

@@ -88,7 +88,8 @@ def _write_tables(
                     if name not in writers:
                         writers[name] = stack.enter_context(files.TableWriter(f"{run.folder}/{name}.parquet"))
                     writers[name].add(rows)
-                counts.append(tables.counts)
+                # A copy, since a table that came from a worker holds on to the whole message.
+                counts.append(tables.counts.take(np.arange(len(tables.counts))))
                 advance("evaluate", len(tables.counts), run.inputs.count)
     return {name: writer.address for name, writer in writers.items()}, pa.concat_tables(counts)
 
