@@ -4,6 +4,7 @@ python benchmarks/accuracy.py SPLITS PART [--model M]
 
 results     every method, calibration, coverage, fewer chains, adaptive sampling, and the ablation
 label-free  a metric fitted on 400 maths questions without their answers, and with them
+sums        plain chains against those whose wrong sums are corrected
 solutions   choosing among the four published solutions to GSM8K's test questions
 coverage    the share of unlike questions and texts that is covered
 time        the CPU time of adaptive sampling against that of 8 chains, in a batch and one question at a time
@@ -86,7 +87,19 @@ def label_free(bench):
         "without answers": bench.planner(bench.fit(unanswered, "questions alone")),
         "with answers": bench.planner(bench.fit(bench.questions(data), "questions and answers")),
     }
-    table("Gain over majority", compared(planners, bench.questions(bench.data("test", MATHS["test"]))))
+    maths = {name: bench.sizes["test"][name] for name in MATHS["test"]}
+    table("Gain over majority", compared(planners, bench.questions(bench.data("test", maths))))
+
+
+def sums(bench):
+    data = bench.data("test", MATHS["test"])
+    rows = []
+    for name, correct_sums in {"plain": False, "corrected": True}.items():
+        found = compared({"riemann": bench.planner()}, bench.questions(data, correct_sums=correct_sums))
+        rows += [each | {"method": f"{each['method']}, {name}"} for each in found]
+    for against in ("majority, plain", "riemann, plain"):
+        table(f"Gain over {against}", rows, against)
+    table("Tokens a question", rows, "majority, plain", show=lambda scores: f"{scores['tokens']:.0f}")
 
 
 def solutions(bench):
@@ -129,7 +142,14 @@ def timing(bench):
             print(f"{name}, adaptive={adaptive}: {time.process_time() - start:.1f} CPU seconds, {tokens} tokens")
 
 
-PARTS = {"results": results, "label-free": label_free, "solutions": solutions, "coverage": coverage, "time": timing}
+PARTS = {
+    "results": results,
+    "label-free": label_free,
+    "sums": sums,
+    "solutions": solutions,
+    "coverage": coverage,
+    "time": timing,
+}
 
 if __name__ == "__main__":
     arguments = parser(__doc__)

@@ -22,8 +22,12 @@ SMALL_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 # How many of each split's first questions two cores can afford. Any other model gets the small model's, times --scale.
 SIZES = {
     SMALL_MODEL: {
-        "fit": {"svamp": 300, "gsm8k": 200, "math": 30, "arc": 100, "commonsenseqa": 100, "strategyqa": 70},
-        "test": {"svamp": 200, "gsm8k": 100, "arc": 70, "commonsenseqa": 70, "strategyqa": 60},
+        "fit": {"svamp": 482, "gsm8k": 550, "math": 30, "arc": 200, "commonsenseqa": 200, "strategyqa": 120},
+        "test": {"svamp": 320, "gsm8k": 200, "arc": 170, "commonsenseqa": 120, "strategyqa": 100},
+    },
+    "allenai/OLMo-2-0425-1B-Instruct": {
+        "fit": {"svamp": 200, "gsm8k": 200, "arc": 45, "commonsenseqa": 45, "strategyqa": 35},
+        "test": {"svamp": 100, "gsm8k": 80, "arc": 40, "commonsenseqa": 40, "strategyqa": 30},
     },
     DEFAULT_MODEL: {
         "fit": {"svamp": 40, "gsm8k": 70, "math": 20, "arc": 30, "commonsenseqa": 30, "strategyqa": 30},
@@ -47,6 +51,7 @@ class Bench:
     def __init__(self, options):
         self.options = options
         self.settings = {"model": options.model, "precision": options.precision, "workspace": str(options.workspace)}
+        self.settings["max_new_tokens"] = 256
         self.sizes = SIZES.get(options.model, SIZES[SMALL_MODEL])
         self.checkpoint = find_checkpoint(options.model)
         self.folder = options.workspace / "benchmark" / Path(options.model).name

@@ -32,12 +32,14 @@ def turned_back(problem, traces):
     """Candidates whose answers are in the question's own letters."""
     found = Candidates.of(problem, traces)
     letters = list(ascii_uppercase[: len(problem.choices)])
-    labels = np.array([(letters.index(a) + n) % len(letters) if a in letters else -1 for n, a in enumerate(found.answers)])
+    labels = np.array(
+        [(letters.index(a) + n) % len(letters) if a in letters else -1 for n, a in enumerate(found.answers)]
+    )
     return replace(found, labels=labels, correct=labels == letters.index(problem.answer))
 
 
 def compare(bench, questions):
-    solver = Solver(**bench.settings, adaptive=False, max_new_tokens=256)
+    solver = Solver(**bench.settings, adaptive=False)
     driver = driver_for(solver.model, solver.settings)
     jobs = (rotating(driver.engine, problem, solver.settings) for problem, _ in questions)
     rows = []

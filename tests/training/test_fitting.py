@@ -174,6 +174,16 @@ def test_a_question_under_another_prompt_is_not_covered(found, questions):
     assert solution_of(replace(worded, metric=refitted), problem, traces).calibrated
 
 
+def test_text_that_surprises_the_model_is_not_covered(found, questions):
+    ((problem, traces),) = questions([500])
+
+    def is_covered(times):
+        scaled = [replace(trace, token_scores=times * trace.token_scores) for trace in traces]
+        return solution_of(using(found), problem, scaled).covered
+
+    assert [is_covered(times) for times in (0.1, 1, 30)] == [True, True, False]
+
+
 def test_an_unlike_question_is_not_calibrated_and_unlike_text_gets_the_unfitted_metric(found, make_trace):
     traces = [make_trace("1", 1), make_trace("1", 2), make_trace("7", 3, lean=6)]
     for trace in traces:

@@ -9,6 +9,7 @@ from riemanninfer.problems.problem import Problem
 
 _LEAST_RESIDUAL = 0.1  # a narrow model's states all lie in the basis, and their residual is only rounding
 _RESIDUAL_EXPONENT = 1 / 3  # the residual varies about three times as much as the distance, among like questions
+_SURPRISE_EXPONENT = 0.4  # and the surprise about two and a half times as much as both together
 
 
 def remoteness(atlas: Atlas, spacing: np.ndarray, states: np.ndarray) -> float:
@@ -21,6 +22,16 @@ def remoteness(atlas: Atlas, spacing: np.ndarray, states: np.ndarray) -> float:
     usual = max(placed.interpolate(spacing).mean(), 1e-6)
     residual = max((1 - np.square(atlas.project(states)).sum(1).mean()) / usual, _LEAST_RESIDUAL)
     return float(max(placed.distance.mean(), 1e-6) / usual * residual**_RESIDUAL_EXPONENT)
+
+
+def mean_surprise(surprise: np.ndarray, tokens: np.ndarray) -> float:
+    """Nats a token, from the `surprise` term and the `tokens` of each of a question's chains."""
+    return float(np.expm1(surprise).sum() / max(1, tokens.sum()))
+
+
+def strangeness(surprise: float, usual: float) -> float:
+    """A factor for the remoteness of text that the model found hard to foretell. Easy text is not brought nearer."""
+    return max(1, surprise / max(usual, 1e-6)) ** _SURPRISE_EXPONENT
 
 
 def is_covered(planner: Planner, nodes: Nodes, problem: Problem) -> bool | None:
@@ -36,4 +47,6 @@ def is_covered(planner: Planner, nodes: Nodes, problem: Problem) -> bool | None:
     if not tokens.any() or planner.is_overlong(tokens).mean() > 0.5:
         return False
     states = nodes.states(planner.layer)[1:]
-    return remoteness(metric.atlas, metric.arrays["spacing"], states) <= radius
+    surprise = mean_surprise(nodes.by_chain(nodes.surprise), tokens)
+    factor = strangeness(surprise, metric.parameters.usual_surprise.get(problem.kind, np.inf))
+    return factor * remoteness(metric.atlas, metric.arrays["spacing"], states) <= radius

@@ -46,7 +46,8 @@ class Parameters(BaseModel):
     longest_chain: int | None = None  # in tokens, of those that it was fitted on
     foreign_text: bool = False  # whether it was fitted on solutions that were written elsewhere
     framings: tuple[str, ...] = ("",)  # the `Planner.framing` of the questions that it was fitted on
-    radii: dict[Kind, float] = {}  # the greatest `coverage.remoteness` of a covered question
+    radii: dict[Kind, float] = {}  # the greatest `coverage.remoteness` times `strangeness` of a covered question
+    usual_surprise: dict[Kind, float] = {}  # the median `coverage.mean_surprise`
 
     @property
     def term_weights(self) -> np.ndarray:

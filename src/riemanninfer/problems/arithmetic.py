@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from itertools import pairwise
 
 from riemanninfer.problems.languages import with_decimal_points
@@ -162,6 +163,7 @@ def _is_computable(arithmetic: str) -> bool:
     return True
 
 
+@lru_cache(maxsize=256)
 def _value(arithmetic: str) -> Fraction:
     return _evaluated(ast.parse(arithmetic, mode="eval").body)
 

@@ -9,8 +9,9 @@ import scipy.sparse
 from riemanninfer.evaluation.landmarks import attended_steps, choose_steps
 from riemanninfer.geometry.atlas import Atlas
 from riemanninfer.geometry.atlas_builder import LandmarkSteps, build_atlas
+from riemanninfer.planning.coverage import strangeness
 from riemanninfer.planning.on_atlas import lengths_on
-from riemanninfer.training.coverage import fit_radii, landmark_spacing
+from riemanninfer.training.coverage import fit_radii, landmark_spacing, surprises
 from riemanninfer.training.regression import Targets, regress, unit_weight
 from riemanninfer.training.training_set import TrainingSet
 
@@ -19,12 +20,13 @@ LANDMARKS = 2048
 
 @dataclass(frozen=True)
 class FittedAtlas:
-    """`lengths` [chains] and `radii` are as new questions would find them. The other arrays are a `Metric`'s."""
+    """`lengths` [chains] and `radii` are as new questions would find them. The rest is a `Metric`'s."""
 
     atlas: Atlas
     spacing: np.ndarray
     rightness: np.ndarray
     radii: dict[str, float]
+    usual_surprise: dict[str, float]
     lengths: np.ndarray
 
 
@@ -70,9 +72,11 @@ def fit_atlas(
     sampled, owners = _landmark_steps(parts, chains, seed)
     atlas = build_atlas(sampled, seed=seed, without=without)
     families = chains.family[owners]
+    surprise = surprises(chains)
+    factors = map(strangeness, surprise["own"], surprise["usual"])
     questions = (
-        (chains.kind[row], targets.fold[row], states[_step_numbers(steps) > 0])
-        for row, steps, _, states in _questions(parts)
+        (chains.kind[row], targets.fold[row], factor, states[_step_numbers(steps) > 0])
+        for (row, steps, _, states), factor in zip(_questions(parts), factors, strict=True)
     )
     radii = fit_radii(sampled, families, targets.fold[owners], questions, seed)
 
@@ -91,7 +95,8 @@ def fit_atlas(
         visits.append(scipy.sparse.csr_array((entries, places), shape=(len(steps), len(atlas))))
     spacing = landmark_spacing(atlas, sampled.states, families)
     rightness = _rightness(scipy.sparse.vstack(visits, format="csr"), targets)
-    return FittedAtlas(atlas, spacing, rightness, radii, np.concatenate(lengths))
+    usual = dict(zip(surprise["kind"], surprise["usual"], strict=True))
+    return FittedAtlas(atlas, spacing, rightness, radii, usual, np.concatenate(lengths))
 
 
 def _rightness(visits: scipy.sparse.csr_array, targets: Targets) -> np.ndarray:

@@ -7,8 +7,10 @@ import pandas as pd
 
 from riemanninfer.geometry.atlas import PARTS, Atlas
 from riemanninfer.geometry.atlas_builder import LandmarkSteps, build_atlas
-from riemanninfer.planning.coverage import remoteness
+from riemanninfer.planning.coverage import mean_surprise, remoteness
+from riemanninfer.planning.metric import TERMS
 from riemanninfer.training.regression import FOLDS
+from riemanninfer.training.training_set import TrainingSet
 
 _COVERED_SHARE = 0.98  # above the 95% that is promised, since it is an estimate
 _POOLED_WEIGHT = 10  # in questions: an answer type with few borrows the spread of the rest
@@ -23,24 +25,38 @@ def landmark_spacing(atlas: Atlas, states: np.ndarray, families: np.ndarray) -> 
     return spacing
 
 
+def surprises(chains: TrainingSet) -> pd.DataFrame:
+    """By the row of each question's first chain: its `kind`, its `own` mean surprise, and its kind's `usual` one."""
+    firsts = np.flatnonzero(chains.chain == 0)
+    tokens = np.add.reduceat(chains.step_tokens, chains.steps.cumsum() - chains.steps) - 1
+    by_question = (np.split(values, firsts[1:]) for values in (chains.terms[:, TERMS.index("surprise")], tokens))
+    frame = pd.DataFrame({"kind": chains.kind[firsts], "own": list(map(mean_surprise, *by_question))}, firsts)
+    return frame.assign(usual=frame.groupby("kind")["own"].transform("median"))
+
+
 def fit_radii(
     landmarks: LandmarkSteps,
     families: np.ndarray,
     folds: np.ndarray,
-    questions: Iterable[tuple[str, int, np.ndarray]],
+    questions: Iterable[tuple[str, int, float, np.ndarray]],
     seed: int,
 ) -> dict[str, float]:
     """For each answer type, the greatest remoteness that is covered.
 
-    `families` and `folds` are the landmarks'. Each of `questions` is a type, a fold and its steps' states. A question
-    helps to shape the basis of an atlas that holds its steps, so it is measured on one built without its fold.
+    `families` and `folds` are the landmarks'. Each of `questions` is a type, a fold, its strangeness and its steps'
+    states. A question helps to shape the basis of an atlas that holds its steps, so it is measured on one built without
+    its fold.
     """
     maps = []
     for fold in range(FOLDS):
         others = LandmarkSteps(*(values[folds != fold] for values in vars(landmarks).values()))
         atlas = build_atlas(others, seed=seed, without=PARTS)
         maps.append((atlas, landmark_spacing(atlas, others.states, families[folds != fold])))
-    measured = [(kind, np.log(remoteness(*maps[fold], states))) for kind, fold, states in questions if len(states)]
+    measured = [
+        (kind, np.log(factor * remoteness(*maps[fold], states)))
+        for kind, fold, factor, states in questions
+        if len(states)
+    ]
     frame = pd.DataFrame(measured, columns=["kind", "log"])
     middle = frame.groupby("kind")["log"].mean()
     offsets = frame["log"] - frame["kind"].map(middle)

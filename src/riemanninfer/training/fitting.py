@@ -115,6 +115,7 @@ def fit(
         longest_chain=int(np.add.reduceat(chains.step_tokens, chains.steps.cumsum() - chains.steps).max()),
         foreign_text=bool(chains.foreign.any()),
         radii={kind: mapped.radii[kind] for kind in learned["kinds"] if kind in mapped.radii},
+        usual_surprise=mapped.usual_surprise,
     )
     arrays = {
         "potential": potential.array,
