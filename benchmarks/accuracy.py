@@ -7,7 +7,7 @@ label-free  a metric fitted on 400 maths questions without their answers, and wi
 sums        plain chains against those whose wrong sums are corrected
 solutions   choosing among the four published solutions to GSM8K's test questions
 coverage    the share of unlike questions and texts that is covered
-time        the CPU time of adaptive sampling against that of 8 chains, in a batch and one question at a time
+time        the time of adaptive sampling against that of 8 chains, in a batch and one question at a time
 """
 
 import time
@@ -133,13 +133,13 @@ def timing(bench):
     usual = solver.settings
     questions = [problem.question for problem in read_problems(bench.data("test", {"svamp": 100, "gsm8k": 100}))]
     solver.solve("What is 2 + 2?")
-    for name, batches in {"a batch": [questions], "one at a time": [[one] for one in questions[::4]]}.items():
+    for name, batches in {"a batch": [questions], "one at a time": [[one] for one in questions[::10]]}.items():
         for adaptive in (False, True):
             solver.settings = usual.replace(adaptive=adaptive)
             solver.planner = replace(solver.planner, adaptive=adaptive)
-            start = time.process_time()
+            start = time.perf_counter()
             tokens = sum(solution.tokens for batch in batches for solution in solver.solve_all(batch))
-            print(f"{name}, adaptive={adaptive}: {time.process_time() - start:.1f} CPU seconds, {tokens} tokens")
+            print(f"{name}, adaptive={adaptive}: {time.perf_counter() - start:.1f} seconds, {tokens} tokens")
 
 
 PARTS = {
