@@ -79,9 +79,9 @@ class Recorder:
     def add_tokens(self, owners: list[tuple[int, Chain, int]], maps: dict[int, Tensor] | None) -> None:
         """Keeps what is wanted of single tokens: some rows of the last pass, each with its chain and position."""
         if self.capture.tokens and owners:
-            features = self.features[: owners[-1][0] + 1].cpu().numpy()
+            features = self.features[: owners[-1][0] + 1].cpu()
             for chain, its_own in groupby(owners, lambda owner: owner[1]):
-                chain.rows.append(features[[row for row, _, _ in its_own]])
+                chain.rows.append(features[[row for row, _, _ in its_own]].numpy())
         if maps:
             blank = torch.zeros_like(next(iter(maps.values())))
             stacked = torch.stack([maps.get(layer, blank) for layer in self.capture.layers], dim=1).cpu().numpy()
