@@ -64,7 +64,10 @@ def test_a_metric_that_lists_fewer_terms_gives_the_rest_no_weight(old_metric):
 
 @pytest.mark.parametrize(
     ("model", "kinds"),
-    [(DEFAULT_MODEL, {"math", "choice", "yesno"}), ("HuggingFaceTB/SmolLM2-360M-Instruct", {"math"})],
+    [
+        (DEFAULT_MODEL, {"math", "choice", "yesno"}),
+        ("HuggingFaceTB/SmolLM2-360M-Instruct", {"math", "choice", "yesno"}),
+    ],
 )
 def test_shipped_metrics_are_used_automatically(model, kinds):
     checkpoint = find_checkpoint(model)

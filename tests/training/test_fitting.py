@@ -174,6 +174,17 @@ def test_a_question_under_another_prompt_is_not_covered(found, questions):
     assert solution_of(replace(worded, metric=refitted), problem, traces).calibrated
 
 
+def test_wrong_sums_keep_their_weight_when_the_few_that_were_seen_did_no_harm(questions):
+    def with_a_slip(trace):
+        return replace(trace, step_texts=("", "So 6 * 7 = 48.\n", *trace.step_texts[2:]))
+
+    seen = [
+        (problem, [with_a_slip(t) if number % 9 == 0 and "7" in t.text else t for t in traces])
+        for number, (problem, traces) in enumerate(questions(range(60), signal=0))
+    ]
+    assert fitted(seen).metric.parameters.weights["slip"] >= UNFITTED.metric.parameters.weights["slip"] - 1e-9
+
+
 def test_text_that_surprises_the_model_is_not_covered(found, questions):
     ((problem, traces),) = questions([500])
 

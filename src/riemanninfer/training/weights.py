@@ -50,5 +50,8 @@ def fit_weights(
         likelihood = np.log((chances * questions.correct).sum(1) / chances.sum(1)).sum()
         return _SHRINKAGE @ np.square(values[1:] - unit * prior) - likelihood
 
-    bounds = [(0.2, 4), *((0, 8 * allowed[term]) for term in range(len(TERMS)))]
-    return minimize(loss, [1, *unit * prior * allowed], bounds=bounds).x[1:] / unit
+    start = unit * prior * allowed
+    # Corrected chains have too few wrong sums to learn from, and greedy or given ones still have them.
+    least = np.where(np.array(TERMS) == "slip", start, 0)
+    bounds = [(0.2, 4), *zip(least, 8 * allowed, strict=True)]
+    return minimize(loss, [1, *start], bounds=bounds).x[1:] / unit
