@@ -27,6 +27,7 @@ from riemanninfer.planning.coverage import is_covered
 from riemanninfer.planning.decision import decide
 from riemanninfer.planning.plan import plan
 from riemanninfer.problems.reading import read_problems
+from riemanninfer.sampling.jobs import trace_records
 from riemanninfer.settings import Part
 
 UNLIKE = str(Path(__file__).with_name("unlike.jsonl"))
@@ -131,15 +132,29 @@ def coverage(bench):
 def timing(bench):
     solver = Solver(**bench.settings)
     usual = solver.settings
-    questions = [problem.question for problem in read_problems(bench.data("test", {"svamp": 100, "gsm8k": 100}))]
+    problems = list(read_problems(bench.data("test", {"svamp": 100, "gsm8k": 100})))
     solver.solve("What is 2 + 2?")
-    for name, batches in {"a batch": [questions], "one at a time": [[one] for one in questions[::10]]}.items():
+    for name, batches in {"a batch": [problems], "one at a time": [[one] for one in problems[::10]]}.items():
+        rows = []
         for adaptive in (False, True):
-            solver.settings = usual.replace(adaptive=adaptive)
-            solver.planner = replace(solver.planner, adaptive=adaptive)
+            settings = usual.replace(adaptive=adaptive)
+            planner = replace(solver.planner, adaptive=adaptive)
             start = time.perf_counter()
-            tokens = sum(solution.tokens for batch in batches for solution in solver.solve_all(batch))
-            print(f"{name}, adaptive={adaptive}: {time.perf_counter() - start:.1f} seconds, {tokens} tokens")
+            answered = [
+                question
+                for batch in batches
+                for question in zip(batch, trace_records(solver.model, batch, settings, planner), strict=True)
+            ]
+            seconds = time.perf_counter() - start
+            tokens = sum(trace.spent for _, traces in answered for trace in traces)
+            print(f"{name}, adaptive={adaptive}: {seconds:.1f} seconds, {tokens} tokens", flush=True)
+            method = "adaptive" if adaptive else "riemann"
+            for problem, traces in answered:
+                found = outcome(planner, problem, traces)["answers"]
+                names = {"riemann": method} | ({} if adaptive else {"majority": "majority"})
+                facts = {"id": problem.id, "group": problem.group}
+                rows += [each | facts | {"method": names[each["method"]]} for each in found if each["method"] in names]
+        table(f"Gain over the vote of all chains, {name}", rows)
 
 
 PARTS = {

@@ -1,8 +1,8 @@
 """Rebuilds a model's shipped metric from the fit splits, or makes one for a model that has none.
 
-python benchmarks/metrics.py SPLITS --model HuggingFaceTB/SmolLM2-360M-Instruct --keep-potential
+python benchmarks/metrics.py SPLITS --model HuggingFaceTB/SmolLM2-360M-Instruct
 python benchmarks/metrics.py SPLITS --model HuggingFaceTB/SmolLM2-1.7B-Instruct --keep-potential
-python benchmarks/metrics.py SPLITS --model allenai/OLMo-2-0425-1B-Instruct --large --precision auto
+python benchmarks/metrics.py SPLITS --model allenai/OLMo-2-0425-1B-Instruct
 """
 
 from pathlib import Path

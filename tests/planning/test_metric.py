@@ -63,18 +63,14 @@ def test_a_metric_that_lists_fewer_terms_gives_the_rest_no_weight(old_metric):
 
 
 @pytest.mark.parametrize(
-    ("model", "kinds"),
-    [
-        (DEFAULT_MODEL, {"math", "choice", "yesno"}),
-        ("HuggingFaceTB/SmolLM2-360M-Instruct", {"math", "choice", "yesno"}),
-    ],
+    "model", [DEFAULT_MODEL, "HuggingFaceTB/SmolLM2-360M-Instruct", "allenai/OLMo-2-0425-1B-Instruct"]
 )
-def test_shipped_metrics_are_used_automatically(model, kinds):
+def test_shipped_metrics_are_used_automatically(model):
     checkpoint = find_checkpoint(model)
     metric = choose_metric(checkpoint, Settings(layers="1"), open)
     assert metric.parameters.model == model
     assert len(metric.atlas.centre) + 1 == len(metric.arrays["probe"]) == checkpoint.shape.width + 1
-    assert {*metric.parameters.kinds} == {*metric.parameters.radii} == kinds
+    assert {*metric.parameters.kinds} == {*metric.parameters.radii} == {"math", "choice", "yesno"}
     assert not choose_metric(checkpoint, Settings(metric="none"), open).fitted
     assert not choose_metric(replace(checkpoint, revision="newer"), Settings(), open).fitted
 

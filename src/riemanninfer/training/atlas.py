@@ -11,6 +11,7 @@ from riemanninfer.geometry.atlas import Atlas
 from riemanninfer.geometry.atlas_builder import LandmarkSteps, build_atlas
 from riemanninfer.planning.coverage import strangeness
 from riemanninfer.planning.on_atlas import lengths_on
+from riemanninfer.problems.problem import Kind
 from riemanninfer.training.coverage import fit_radii, landmark_spacing, surprises
 from riemanninfer.training.regression import Targets, regress, unit_weight
 from riemanninfer.training.training_set import TrainingSet
@@ -26,7 +27,7 @@ class FittedAtlas:
     spacing: np.ndarray
     rightness: np.ndarray
     radii: dict[str, float]
-    usual_surprise: dict[str, float]
+    usual_surprise: dict[Kind, float]
     lengths: np.ndarray
 
 
