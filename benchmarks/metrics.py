@@ -3,6 +3,8 @@
 python benchmarks/metrics.py SPLITS --model HuggingFaceTB/SmolLM2-360M-Instruct
 python benchmarks/metrics.py SPLITS --model HuggingFaceTB/SmolLM2-1.7B-Instruct --keep-potential
 python benchmarks/metrics.py SPLITS --model allenai/OLMo-2-0425-1B-Instruct
+
+The shipped OLMo metric was fitted on plain chains, while the script corrects their sums, as a run does.
 """
 
 from pathlib import Path
