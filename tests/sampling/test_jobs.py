@@ -35,7 +35,7 @@ def answer(method, planner, problem, traces):
 
 
 def test_refinement_keeps_a_prefix_and_pays_only_for_the_rest(small_model):
-    for traces in traced(small_model, PROBLEMS[:3], samples=2, refine=2):
+    for traces in traced(small_model, PROBLEMS[:3], samples=2, refine=2, correct_sums=False):
         assert [trace.role for trace in traces] == ["sample", "sample", "refined", "refined"]
         refined = traces[2]
         end_tokens = (refined.ending == "finished") + refined.closed  # paid for, and not stored

@@ -1,5 +1,7 @@
 from dataclasses import replace
 
+import pytest
+
 from riemanninfer.evaluation.outcome import outcome
 from riemanninfer.planning import adaptive
 from riemanninfer.planning.metric import Metric
@@ -21,14 +23,19 @@ def answer(method, planner, problem, traces):
     return row["answer"], row["tokens"]
 
 
-def test_adaptive_rounds_prune_and_spend_what_their_replay_says(small_model, monkeypatch):
+@pytest.mark.parametrize("correct_sums", [False, True])
+def test_adaptive_rounds_prune_and_spend_what_their_replay_says(correct_sums, small_model, monkeypatch):
+    settings = SETTINGS.replace(correct_sums=correct_sums)
     monkeypatch.setattr(adaptive, "MARGIN", 0.1)
     monkeypatch.setattr(adaptive, "UNFITTED_BUDGET", 1e9)
     steering = replace(PLANNER, adaptive=True)
-    live = list(trace_records(small_model, PROBLEMS, SETTINGS.replace(adaptive=True), steering))
-    whole = list(trace_records(small_model, PROBLEMS, SETTINGS.replace(greedy=True), PLANNER))
+    live = list(trace_records(small_model, PROBLEMS, settings.replace(adaptive=True), steering))
+    whole = list(trace_records(small_model, PROBLEMS, settings.replace(greedy=True), PLANNER))
     assert any(trace.ending == "pruned" for traces in live for trace in traces)
     for problem, some, everything in zip(PROBLEMS, live, whole, strict=True):
         assert [trace.role for trace in some] == ["greedy", *["sample"] * 5]
-        assert answer("riemann", steering, problem, some) == answer("riemann-adaptive", PLANNER, problem, everything)
-        assert answer("riemann", steering, problem, some)[1] == sum(trace.spent for trace in some)
+        given, tokens = answer("riemann", steering, problem, some)
+        replayed, charged = answer("riemann-adaptive", PLANNER, problem, everything)
+        assert given == replayed
+        assert tokens <= charged if correct_sums else tokens == charged
+        assert tokens == sum(trace.spent for trace in some)

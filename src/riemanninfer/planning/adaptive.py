@@ -2,7 +2,8 @@
 
 Chains are drawn in rounds, and a round's chains are written together, which takes little longer than writing one.
 Every decision rests on the question's earlier rounds and a chain's own finished steps, so it does not depend on what
-else is in the batch, and a replay is exact.
+else is in the batch. A replay is exact, except that a pruned chain is charged for all that its corrected sums
+discarded, though some may have come after the pruning.
 """
 
 import numpy as np
@@ -70,7 +71,11 @@ def ceiling(planner: Planner, finished: Candidates) -> float:
 def _spent_under(planner: Planner, trace: Trace, limit: float) -> int:
     # Nothing is saved by pruning a chain that has ended.
     (over,) = np.nonzero(running_score(planner, trace)[: -1 - trace.closed] > limit)
-    return min(int(trace.step_lengths[1 : over[0] + 2].sum()) + _OVERRUN, trace.spent) if len(over) else trace.spent
+    if not len(over):
+        return trace.spent
+    end_tokens = (trace.ending == "finished") + trace.closed
+    discarded = max(0, trace.spent - int(trace.step_lengths[1:].sum()) - end_tokens)
+    return min(int(trace.step_lengths[1 : over[0] + 2].sum()) + _OVERRUN + discarded, trace.spent)
 
 
 def replay(planner: Planner, chains: Candidates) -> tuple[list[int], list[int]]:
