@@ -1,4 +1,4 @@
-"""Whether it helps to rotate the options between a question's chains. The product does not, since it has not.
+"""Whether it helps to rotate the options between a question's chains. The product does not: no gain has shown.
 
 python benchmarks/rotation.py SPLITS [--model M]
 """
@@ -55,5 +55,5 @@ def compare(bench, questions):
 
 if __name__ == "__main__":
     bench = Bench(parser(__doc__).parse_args())
-    sizes = {name: bench.sizes["test"][name] for name in ("arc", "commonsenseqa")}
+    sizes = {"arc": 100, "commonsenseqa": 100}
     compare(bench, list(bench.questions(bench.data("test", sizes))))
