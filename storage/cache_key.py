@@ -53,8 +53,12 @@ class CacheKey:
         }
 
     @property
+    def name(self) -> str:
+        return digest(self.description)
+
+    @property
     def folder(self) -> str:
-        return f"{self.settings.workspace}/stores/{digest(self.description)}"
+        return f"{self.settings.workspace}/stores/{self.name}"
 
     def key(self, record: Problem | Text) -> str:
         return digest(identity.content(record, self.settings))

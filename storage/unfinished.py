@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from riemanninfer.sampling.unfinished import Unfinished
 from riemanninfer.storage import files
-from riemanninfer.storage.cache_key import CacheKey, digest
+from riemanninfer.storage.cache_key import CacheKey
 
 FOLDER = "unfinished"
 
@@ -14,7 +14,7 @@ class UnfinishedStore:
     """For one task. `records` has each of its `keys` that has not ended."""
 
     def __init__(self, cache_key: CacheKey, keys: list[str]):
-        self._folder = f"{cache_key.settings.workspace}/{FOLDER}/{digest(cache_key.description)}"
+        self._folder = f"{cache_key.settings.workspace}/{FOLDER}/{cache_key.name}"
         self._stored = {name.removesuffix(".json") for name in files.names(self._folder)}.intersection(keys)
         self.records = {key: self._read(key) for key in keys}
 

@@ -30,7 +30,7 @@ def submit(name: str, work: Callable[[], Any]) -> tuple[Future[Any], Callable[[]
     """Calls `work` on a thread, as a task run within the stage that is running.
 
     Returns a future to wait for, and a function that then gives the result, once. Prefect holds on to what a task is
-    given and returns, so it sees neither, and the flow's memory does not grow with the data.
+    given and returns, so it is shown neither.
     """
     waiting = [work]
     results = []

@@ -28,7 +28,7 @@ def landmark_spacing(atlas: Atlas, states: np.ndarray, families: np.ndarray) -> 
 def surprises(chains: TrainingSet) -> pd.DataFrame:
     """By the row of each question's first chain: its `kind`, its `own` mean surprise, and its kind's `usual` one."""
     firsts = np.flatnonzero(chains.chain == 0)
-    tokens = np.add.reduceat(chains.step_tokens, chains.steps.cumsum() - chains.steps) - 1
+    tokens = chains.tokens - 1
     by_question = (np.split(values, firsts[1:]) for values in (chains.terms[:, TERMS.index("surprise")], tokens))
     frame = pd.DataFrame({"kind": chains.kind[firsts], "own": list(map(mean_surprise, *by_question))}, firsts)
     return frame.assign(usual=frame.groupby("kind")["own"].transform("median"))

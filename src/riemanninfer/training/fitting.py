@@ -112,7 +112,7 @@ def fit(
         **names | learned,
         calibrated_kinds=tuple(sorted(judged)) if learned["calibration"] else (),
         budget=fit_budget(chains.spent[questions.rows] * questions.present, facts, learned["calibration"]),
-        longest_chain=int(np.add.reduceat(chains.step_tokens, chains.steps.cumsum() - chains.steps).max()),
+        longest_chain=int(chains.tokens.max()),
         foreign_text=bool(chains.foreign.any()),
         radii={kind: mapped.radii[kind] for kind in learned["kinds"] if kind in mapped.radii},
         usual_surprise=mapped.usual_surprise,

@@ -59,6 +59,11 @@ class TrainingSet:
     def join(cls, parts: Sequence["TrainingSet"]) -> "TrainingSet":
         return cls(**{name: np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])})
 
+    @property
+    def tokens(self) -> np.ndarray:
+        """[chains]: how many each has, with the question's one."""
+        return np.add.reduceat(self.step_tokens, self.steps.cumsum() - self.steps)
+
     def without_features(self) -> "TrainingSet":
         """Small enough to keep for every chain of a corpus."""
         heavy = ("vectors", "probed", "step_states", "step_attention")
