@@ -74,19 +74,21 @@ class Bench:
     def questions(self, data, **settings):
         """Each question of a file with its chains, which are sampled if the workspace lacks them."""
         problems = {problem.id: problem for problem in read_problems(data)}
-        for store in self.options.store or [flows.run(data, **self.settings, **settings)["store"]]:
+        for store in self.options.store or [flows.run(data, **self.settings | settings)["store"]]:
             for span in Index.read(store).spans():
                 if wanted := {slot: name for slot, name in zip(span.slots, span.ids, strict=True) if name in problems}:
                     traces = Shard(span.shard).traces(list(wanted))
                     yield from zip(map(problems.pop, wanted.values()), traces, strict=True)
         assert not problems, f"No store holds the chains of {len(problems)} questions in {data}"
 
-    def fit(self, questions, data, **options):
+    def features(self, questions):
         planner = self.planner(Metric())
         features = (featurize(planner, problem, traces) for problem, traces in questions)
-        parts = [TrainingSet.join(part) for part in iter(lambda: list(islice(features, 32)), [])]
+        return [TrainingSet.join(part) for part in iter(lambda: list(islice(features, 32)), [])]
+
+    def fit(self, questions, data, **options):
         names = {"model": self.checkpoint.name, "revision": self.checkpoint.revision, "data": data}
-        found = fit(parts, planner, names, **options)
+        found = fit(self.features(questions), self.planner(Metric()), names, **options)
         parameters = found.metric.parameters
         print(f"Fitted on {data}: {parameters.cross_validated}, {parameters.weights}", *found.warnings, sep="\n")
         return found.metric

@@ -4,27 +4,41 @@ python benchmarks/metrics.py SPLITS --model HuggingFaceTB/SmolLM2-360M-Instruct
 python benchmarks/metrics.py SPLITS --model HuggingFaceTB/SmolLM2-1.7B-Instruct --keep-potential
 python benchmarks/metrics.py SPLITS --model allenai/OLMo-2-0425-1B-Instruct
 
-The shipped OLMo metric was fitted on plain chains, while the script corrects their sums, as a run does.
+The shipped 360M potential has as many questions of each split, but another draw of those with fixed answers.
 """
 
 from pathlib import Path
 
 from chains import Bench, parser
 
+from riemanninfer.planning import subject
+from riemanninfer.planning.metric import Metric
+from riemanninfer.training.subject import fit_subjects
+from riemanninfer.training.training_set import TrainingSet
+
 SHIPPED = Path(__file__).parents[1] / "src/riemanninfer/metrics"
 # The splits behind the shipped 1.7B potential.
 LARGE = {"svamp": 482, "gsm8k": 1500, "math": 1000, "arc": 1500, "commonsenseqa": 1000, "strategyqa": 1200}
+# What questions are about is learned without their chains, so every model can afford this many.
+SUBJECTS = {"arc": 200, "commonsenseqa": 200, "strategyqa": 120}
+
+
+def with_wider_subjects(bench, metric):
+    parts = bench.features(bench.questions(bench.data("fit", SUBJECTS), samples=1, max_new_tokens=1))
+    others = {name: array for name, array in metric.arrays.items() if not name.startswith(subject.PREFIX)}
+    return Metric(metric.parameters, others | fit_subjects(parts, TrainingSet.join(parts), seed=0))
 
 
 def main(options):
     bench = Bench(options)
     sizes = LARGE if options.large else bench.sizes["fit"]
     out = options.out or SHIPPED / f"{Path(options.model).name}.safetensors"
-    keep = bench.planner().metric if options.keep_potential else None
-    if keep and not keep.fitted:
-        raise SystemExit(f"--keep-potential: no metric ships for {options.model}.")
-    metric = bench.fit(bench.questions(bench.data("fit", sizes)), ", ".join(sizes), keep=keep)
-    out.write_bytes(metric.to_bytes())
+    metric = bench.planner().metric if options.keep_potential or options.subjects_only else None
+    if metric and not metric.fitted:
+        raise SystemExit(f"No metric ships for {options.model}, so there is none to keep.")
+    if not options.subjects_only:
+        metric = bench.fit(bench.questions(bench.data("fit", sizes)), ", ".join(sizes), keep=metric)
+    out.write_bytes(with_wider_subjects(bench, metric).to_bytes())
     print(f"Wrote {out}")
 
 
@@ -34,5 +48,6 @@ if __name__ == "__main__":
     arguments.add_argument(
         "--keep-potential", action="store_true", help="keep the shipped potential, weights and calibration"
     )
+    arguments.add_argument("--subjects-only", action="store_true", help="keep all else of the shipped metric")
     arguments.add_argument("--out", type=Path, help="by default the shipped file")
     main(arguments.parse_args())

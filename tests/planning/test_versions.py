@@ -21,7 +21,7 @@ from riemanninfer.training.training_set import featurize
 
 STEERING = (1, "f6fe8ca44478")
 PLANNING = (1, "ec4a8f37c027")
-FEATURES = (1, "8df5ee698dd7")
+FEATURES = (2, "96fbff69edf7")
 
 QUESTIONS = [
     (Problem("a", "How much are 6 buns at 7 each?", "42"), ["42", "$42.00", "48", "forty-two", "4,200", None]),

@@ -22,6 +22,14 @@ HALF_PRECISION = ("basis", "landmarks")
 _BLOCK = 1024
 
 
+def standard_units(states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The centre [d] and scale [d] of `states` [n, d]."""
+    spread = states.std(axis=0, dtype=np.float64)
+    # A feature that hardly varies among these states must not decide where every other step lies.
+    scale = np.maximum(spread, np.median(spread) / 10) if np.median(spread) else np.ones_like(spread)
+    return states.mean(axis=0, dtype=np.float64).astype(np.float32), scale.astype(np.float32)
+
+
 def directions(states: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> np.ndarray:
     """`states` [n, d], standardised and scaled to length 1."""
     standard = (states.astype(np.float32) - centre) / scale

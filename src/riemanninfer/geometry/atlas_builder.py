@@ -5,7 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from riemanninfer.geometry.atlas import Atlas, Chart, attention_matrix, directions, leading, nearest_landmarks
+from riemanninfer.geometry.atlas import (
+    Atlas,
+    Chart,
+    attention_matrix,
+    directions,
+    leading,
+    nearest_landmarks,
+    standard_units,
+)
 from riemanninfer.geometry.cloud import pairwise_distances
 from riemanninfer.geometry.entropy import entropy_curvature
 from riemanninfer.geometry.reduction import DIMENSIONS, FIXED_DIMENSION, reduce_dimension
@@ -39,10 +47,7 @@ def build_atlas(steps: LandmarkSteps, *, seed: int, without: Collection[str] = (
     """The atlas whose landmarks are `steps`, in their order, less any of `atlas.PARTS` that `without` names."""
     from sklearn.utils.extmath import randomized_svd
 
-    centre = steps.states.mean(axis=0, dtype=np.float64).astype(np.float32)
-    spread = steps.states.std(axis=0, dtype=np.float64)
-    # A feature that hardly varies among the landmarks must not decide where every other step lies.
-    scale = (np.maximum(spread, np.median(spread) / 10) if np.median(spread) else np.ones_like(spread)).astype("f4")
+    centre, scale = standard_units(steps.states)
     unit_states = directions(steps.states, centre, scale)
     _, _, axes = randomized_svd(
         unit_states, min(RANK, *unit_states.shape), n_iter=1, power_iteration_normalizer="none", random_state=seed

@@ -5,6 +5,7 @@ import numpy as np
 from riemanninfer.geometry.atlas import Atlas
 from riemanninfer.planning.nodes import Nodes
 from riemanninfer.planning.planner import Planner
+from riemanninfer.planning.subject import is_on_subject
 from riemanninfer.problems.problem import Problem
 
 _LEAST_RESIDUAL = 0.1  # a narrow model's states all lie in the basis, and their residual is only rounding
@@ -46,7 +47,9 @@ def is_covered(planner: Planner, nodes: Nodes, problem: Problem) -> bool | None:
     tokens = np.array([trace.step_lengths[1:].sum() for trace in nodes.traces])
     if not tokens.any() or planner.is_overlong(tokens).mean() > 0.5:
         return False
-    states = nodes.states(planner.layer)[1:]
+    states = nodes.states(planner.layer)
+    if not is_on_subject(metric.arrays, problem, states[0]):
+        return False
     surprise = mean_surprise(nodes.by_chain(nodes.surprise), tokens)
     factor = strangeness(surprise, metric.parameters.usual_surprise.get(problem.kind, np.inf))
-    return factor * remoteness(metric.atlas, metric.arrays["spacing"], states) <= radius
+    return factor * remoteness(metric.atlas, metric.arrays["spacing"], states[1:]) <= radius

@@ -96,6 +96,7 @@ class Metric:
     atlas/...                     its atlas, which a file of format 1 lacks, along with these two:
     rightness  [landmarks]        how much likelier a chain is to be right for passing each
     spacing    [landmarks]        how far each lies from other questions' landmarks
+    subject/...                   a `Subject` for each answer type with fixed answers and each number of options
     """
 
     parameters: Parameters = field(default_factory=Parameters)

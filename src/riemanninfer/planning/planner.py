@@ -17,7 +17,7 @@ from riemanninfer.trace import Trace
 # Stored output is reused until its stage's version rises. tests/planning/test_versions.py says when one must.
 STEERING_VERSION = 1  # which chains --adaptive and --refine draw, prune and fork
 PLANNING_VERSION = 1  # outcomes: answers, grading, every method and the detail
-FEATURES_VERSION = 1  # training sets
+FEATURES_VERSION = 2  # training sets
 
 # A chain this many times longer than any that was fitted on is past what the potential knows.
 _OVERLONG = 2

@@ -31,8 +31,14 @@ def fit_calibration(facts: np.ndarray, wins: np.ndarray) -> tuple[float, ...] | 
     return (*model.coef_[0].tolist(), float(model.intercept_[0]))
 
 
-def fit_budget(spent: np.ndarray, facts: np.ndarray, calibration: tuple[float, ...] | None) -> float | None:
-    """The largest at which adaptive sampling, before any pruning, keeps to its share of the `spent` tokens."""
+def fit_budget(
+    spent: np.ndarray, facts: np.ndarray, calibration: tuple[float, ...] | None, leads: np.ndarray
+) -> float | None:
+    """The largest at which adaptive sampling, before any pruning, keeps to its share of the `spent` tokens.
+
+    It is raised if that would lose to the vote of all chains. `leads` [rounds, questions] is 1 where stopping then is
+    right and the vote wrong, -1 where it is the other way round, and otherwise 0.
+    """
     samples = spent.shape[1]
     ends = round_ends(samples)
     if len(ends) == 1:
@@ -44,5 +50,7 @@ def fit_budget(spent: np.ndarray, facts: np.ndarray, calibration: tuple[float, .
     costs = np.add.reduceat(spent, ends[:-1], axis=1).T.ravel()
     order = np.argsort(thresholds)
     spare = max(_ADAPTIVE_SHARE * spent.sum() - spent[:, : ends[0]].sum(), _LEAST_LATER_SHARE * costs.sum())
-    affordable = thresholds[order][np.cumsum(costs[order]) <= spare]
-    return float(affordable[-1] if len(affordable) else efforts.min())
+    affordable = np.flatnonzero(np.cumsum(costs[order]) <= spare).max(initial=0)
+    lead = leads[0].sum() + np.cumsum(np.diff(leads, axis=0).ravel()[order])
+    sufficient = np.flatnonzero(lead >= min(0, lead[-1]))
+    return float(thresholds[order][sufficient[sufficient >= affordable][0]])

@@ -13,7 +13,7 @@ from riemanninfer.training.regression import FOLDS
 from riemanninfer.training.training_set import TrainingSet
 
 _COVERED_SHARE = 0.98  # above the 95% that is promised, since it is an estimate
-_POOLED_WEIGHT = 10  # in questions: an answer type with few borrows the spread of the rest
+_POOLED_WEIGHT = 10  # in questions: a group with few borrows the spread of the rest
 
 
 def landmark_spacing(atlas: Atlas, states: np.ndarray, families: np.ndarray) -> np.ndarray:
@@ -58,11 +58,15 @@ def fit_radii(
         if len(states)
     ]
     frame = pd.DataFrame(measured, columns=["kind", "log"])
-    middle = frame.groupby("kind")["log"].mean()
-    offsets = frame["log"] - frame["kind"].map(middle)
-    squares = np.square(offsets).groupby(frame["kind"])
+    return {str(kind): float(np.exp(log)) for kind, log in covering_limits(frame["log"], frame["kind"]).items()}
+
+
+def covering_limits(scores: pd.Series, groups: pd.Series) -> pd.Series:
+    """For each of the `groups`, in order, the score below which nearly all of its new questions will be."""
+    middle = scores.groupby(groups).mean()
+    offsets = scores - groups.map(middle)
+    squares = np.square(offsets).groupby(groups)
     pooled = max(np.square(offsets).mean(), 1e-12)
     spread = np.sqrt((squares.sum() + _POOLED_WEIGHT * pooled) / (squares.size() + _POOLED_WEIGHT))
-    share = min(1, _COVERED_SHARE * (1 + 1 / len(frame)))
-    reach = np.quantile(offsets / frame["kind"].map(spread), share, method="inverted_cdf")
-    return {str(kind): float(np.exp(log)) for kind, log in (middle + reach * spread).items()}
+    share = min(1, _COVERED_SHARE * (1 + 1 / len(scores)))
+    return middle + spread * np.quantile(offsets / groups.map(spread), share, method="inverted_cdf")

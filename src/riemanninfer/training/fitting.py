@@ -19,6 +19,7 @@ from riemanninfer.training.potential import fit_potential, given_potential
 from riemanninfer.training.probe import fit_probe
 from riemanninfer.training.questions import Questions
 from riemanninfer.training.regression import FOLDS, Targets, unit_weight
+from riemanninfer.training.subject import fit_subjects
 from riemanninfer.training.training_set import TrainingSet
 from riemanninfer.training.weights import chain_work, fit_sources, fit_weights
 
@@ -81,11 +82,12 @@ def fit(
         ]
     )
     work = chain_work(terms, weights[folds, None], questions) + sources[folds]
+    voted = questions.wins(np.ones(work.shape))
     wins = pd.DataFrame(
         {
             "kind": kinds,
             "family": families,
-            "majority": questions.wins(np.ones(work.shape)),
+            "majority": voted,
             "unfitted": questions.wins(_weighed(chain_work(terms, Parameters().term_weights, questions), questions)),
             "riemann": questions.wins(_weighed(work, questions)),
         }
@@ -96,6 +98,7 @@ def fit(
     losing = sorted(kind for kind in judged if _loses(wins[wins["kind"] == kind]))
     unlearned = set() if graded.all() else {"yesno"} - judged
     facts, won = votes_by_round(questions, work, terms[..., 0])
+    leads = won.astype(int) - voted
     calibration = fit_calibration(facts[:, graded], won[:, graded]) if judged and weights[-1, 0] else None
     learned = {
         "kinds": sorted({*kinds.tolist()} - unlearned - {*losing}),
@@ -111,7 +114,7 @@ def fit(
     parameters = Parameters(
         **names | learned,
         calibrated_kinds=tuple(sorted(judged)) if learned["calibration"] else (),
-        budget=fit_budget(chains.spent[questions.rows] * questions.present, facts, learned["calibration"]),
+        budget=fit_budget(chains.spent[questions.rows] * questions.present, facts, learned["calibration"], leads),
         longest_chain=int(chains.tokens.max()),
         foreign_text=bool(chains.foreign.any()),
         radii={kind: mapped.radii[kind] for kind in learned["kinds"] if kind in mapped.radii},
@@ -123,6 +126,7 @@ def fit(
         "spacing": mapped.spacing,
         "rightness": mapped.rightness,
         **{ATLAS + name: array for name, array in mapped.atlas.to_arrays().items()},
+        **fit_subjects(parts, chains, planner.seed),
     }
     if len(np.unique(families[questions.contested])) >= FOLDS:
         arrays["probe"] = fit_probe(parts, chains.graded.sum())

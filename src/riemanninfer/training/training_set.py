@@ -9,6 +9,7 @@ from riemanninfer.planning.candidates import Candidates
 from riemanninfer.planning.metric import atlas_layer, nearest_layers, question_hash, step_vectors
 from riemanninfer.planning.nodes import Nodes
 from riemanninfer.planning.planner import Planner
+from riemanninfer.planning.subject import word_counts
 from riemanninfer.planning.work import step_terms
 from riemanninfer.problems.problem import Problem
 from riemanninfer.trace import Trace
@@ -23,6 +24,7 @@ class TrainingSet:
     family    the hash of its group, or else of its question
     foreign   whether it was written elsewhere
     graded    whether its question has an answer. If not, `correct` is false
+    options   how many its question has
     steps     how many it has, with the question's
     terms     [chains, TERMS]: its totals, with no potential and no length
     vectors   [chains, 2, features]: the mean of its steps' vectors, and its last step's
@@ -32,7 +34,8 @@ class TrainingSet:
 
     step_tokens, step_states [steps, width], step_entropy, step_attention [steps, LAGS]
 
-    `state_layers` and `attention_layers` are those in `vectors`, and have a row for each question.
+    These have a row for each question: `state_layers` and `attention_layers`, which are those in `vectors`, and its
+    hashed `words`.
     """
 
     chain: np.ndarray
@@ -44,6 +47,7 @@ class TrainingSet:
     label: np.ndarray
     correct: np.ndarray
     spent: np.ndarray
+    options: np.ndarray
     steps: np.ndarray
     terms: np.ndarray
     vectors: np.ndarray
@@ -54,6 +58,7 @@ class TrainingSet:
     step_attention: np.ndarray
     state_layers: np.ndarray
     attention_layers: np.ndarray
+    words: np.ndarray
 
     @classmethod
     def join(cls, parts: Sequence["TrainingSet"]) -> "TrainingSet":
@@ -66,7 +71,7 @@ class TrainingSet:
 
     def without_features(self) -> "TrainingSet":
         """Small enough to keep for every chain of a corpus."""
-        heavy = ("vectors", "probed", "step_states", "step_attention")
+        heavy = ("vectors", "probed", "step_states", "step_attention", "words")
         return replace(self, **{name: vars(self)[name][:0].copy() for name in heavy})
 
 
@@ -89,6 +94,7 @@ def featurize(planner: Planner, problem: Problem, traces: Sequence[Trace]) -> Tr
         label=candidates.labels,
         correct=np.zeros(count, bool) if candidates.correct is None else candidates.correct,
         spent=np.array([trace.spent for trace in traces]),
+        options=np.full(count, len(problem.choices)),
         steps=np.array([len(trace.step_lengths) for trace in traces]),
         terms=nodes.by_chain(step_terms(nodes, nodes.curvature(layer), np.zeros(len(nodes)))),
         vectors=np.array([(t.mean(steps), steps[-1]) for t, steps in zip(traces, vectors, strict=True)], np.float32),
@@ -99,4 +105,5 @@ def featurize(planner: Planner, problem: Problem, traces: Sequence[Trace]) -> Tr
         step_attention=np.concatenate([trace.steps.attention_at(layer) for trace in traces]),
         state_layers=np.array([state_layers]),
         attention_layers=np.array([attention_layers]),
+        words=word_counts(problem)[None],
     )
