@@ -6,6 +6,7 @@ FROM python:3.11-slim AS base
 RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev g++ && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home --uid 1000 riemann && install -d -o riemann /home/riemann/.cache
 ENV PIP_NO_CACHE_DIR=1 \
+    DASK_DISTRIBUTED__ADMIN__LOW_LEVEL_LOG_LENGTH=0 \
     DO_NOT_TRACK=1 \
     HF_HUB_DISABLE_TELEMETRY=1 \
     MLFLOW_DISABLE_TELEMETRY=true \

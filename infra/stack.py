@@ -167,7 +167,8 @@ class Stack:
                 options = f"--pool {POOL} --type process --install-policy never"
                 return _python("riemanninfer.flows.runtime.prefect_worker", options), {}
             case "dask":
-                return _python("dask", f"scheduler --port {ports[name]} {_DASK_ON_LOOPBACK}"), {}
+                no_message_log = {"DASK_DISTRIBUTED__ADMIN__LOW_LEVEL_LOG_LENGTH": "0"}
+                return _python("dask", f"scheduler --port {ports[name]} {_DASK_ON_LOOPBACK}"), no_message_log
             case _:
                 options = f"--name {name} --nthreads 1 --memory-limit 0 --resources CPU=1"
                 return _python("dask", f"worker {scheduler} {options} {_DASK_ON_LOOPBACK}"), {}

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from distributed import Client, LocalCluster
 
 _QUIET = {"distributed.worker.profile.enabled": False, "logging.distributed": "critical"}
+# Dask would keep each connection's last thousand messages, and a task's has its questions and the metric.
+_NO_MESSAGE_LOG = {"distributed.admin.low-level-log-length": 0}
 _BYTES_A_WORKER = 4 << 30
 
 Options = dict[str, Any]
@@ -24,10 +26,12 @@ Options = dict[str, Any]
 
 def connect(address: str) -> "Client":
     """Never the default client, which may be the user's own."""
+    import dask
     from distributed import Client
 
     try:
-        return Client(address, set_as_default=False, timeout=20)
+        with dask.config.set(_NO_MESSAGE_LOG):
+            return Client(address, set_as_default=False, timeout=20)
     except (OSError, ValueError) as error:
         raise InputError(f"--scheduler: cannot reach Dask at {address} ({error}).") from error
 
@@ -90,7 +94,7 @@ def local_cluster() -> Iterator["LocalCluster"]:
     import dask
     from distributed import LocalCluster
 
-    with dask.config.set(_QUIET):
+    with dask.config.set(_QUIET | _NO_MESSAGE_LOG):
         with _deaf_to_interrupts():  # the flow stops its workers, which would otherwise each die with a traceback
             cluster = LocalCluster(
                 n_workers=0, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, memory_limit=0,

@@ -1,6 +1,9 @@
 """Where tasks go, and how many at once, on a cluster whose GPUs are only advertised."""
 
+import gc
+import os
 import time
+import tracemalloc
 from concurrent.futures import CancelledError
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -136,3 +139,18 @@ def test_closing_frees_every_thread_that_waits_for_a_worker():
                 assert not thread.is_alive()
             while cluster.scheduler.tasks:
                 time.sleep(0.01)
+
+
+def test_the_flow_lets_go_of_what_it_has_sent_to_its_own_workers(in_flow):
+    def traced_growth():
+        with Workers(Settings(), {}) as workers:
+            workers.run(partial(len, b""))
+            tracemalloc.start()
+            for _ in range(12):
+                workers.run(partial(len, os.urandom(1 << 20)))
+            gc.collect()
+            held = tracemalloc.get_traced_memory()[0]
+            tracemalloc.stop()
+            return held
+
+    assert in_flow(traced_growth) < 6 << 20
