@@ -6,7 +6,7 @@ results     every method, calibration, coverage, fewer chains, adaptive sampling
 label-free  a metric fitted on 400 maths questions without their answers, and with them
 sums        plain chains against those whose wrong sums are corrected
 solutions   choosing among the four published solutions to GSM8K's test questions
-coverage    the share of unlike questions and texts that is covered
+coverage    the share that is covered of unlike questions and texts, and of like ones with fixed answers
 time        the time of adaptive sampling against that of 8 chains, in a batch and one question at a time
 """
 
@@ -30,7 +30,7 @@ from riemanninfer.problems.reading import read_problems
 from riemanninfer.sampling.jobs import trace_records
 from riemanninfer.settings import Part
 
-UNLIKE = str(Path(__file__).with_name("unlike.jsonl"))
+UNLIKE = Path(__file__).with_name("unlike.jsonl")
 MATHS = {"fit": {"svamp": 200, "gsm8k": 200}, "test": {"svamp": 200, "gsm8k": 100}}
 SOLUTIONS = {"fit": {"solutions": 200}, "test": {"solutions": 300}}
 
@@ -118,15 +118,20 @@ def solutions(bench):
 
 def coverage(bench):
     """By distance alone: an open question is taken for maths. The rest of UNLIKE was used to design the rule."""
+    held_out = bench.folder / "unlike.jsonl"
+    held_out.write_text("".join(line for line in UNLIKE.read_text().splitlines(True) if "-test-" in line))
+    fixed = {name: size for name, size in bench.sizes["test"].items() if name not in MATHS["test"]}
+    sets = [bench.questions(str(held_out), samples=4), bench.questions(bench.data("test", fixed))]
     planner = bench.planner()
-    unlike = bench.questions(UNLIKE, samples=4)
-    rows = []
-    for problem, traces in [*unlike, *bench.questions(bench.data("test", SOLUTIONS["test"]))]:
-        kind = "choice" if problem.choices else "math"
-        if "-test-" in problem.id:
-            covered = is_covered(planner, Candidates.of(problem, traces).nodes, replace(problem, kind=kind))
-            rows.append({"set": f"{problem.id.partition('-')[0]}, {kind}", "covered": covered})
-    print(pd.DataFrame(rows).groupby("set").covered.agg(["sum", "size"]))
+    for questions in [*sets, bench.questions(bench.data("test", {"solutions": 100}))]:
+        rows = [
+            {
+                "set": f"{problem.id.partition('-')[0]}, {problem.kind}",
+                "covered": is_covered(planner, Candidates.of(problem, traces).nodes, problem),
+            }
+            for problem, traces in questions
+        ]
+        print(pd.DataFrame(rows).groupby("set").covered.agg(["sum", "size"]), flush=True)
 
 
 def timing(bench):

@@ -11,10 +11,12 @@ import uuid
 import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import xarray
+from joblib import Parallel, delayed
 from pydantic import BaseModel, ValidationError
 from zarr.codecs import Crc32cCodec
 
@@ -85,7 +87,10 @@ def missing_layers(job: AtlasJob) -> list[int]:
 def build_layers(job: AtlasJob, layers: Sequence[int]) -> None:
     """Write one part. No two attempts share a name, so none can spoil another."""
     landmarks = draw_landmarks(job.index, job.seed)
-    atlases = (build_atlas(steps, seed=job.seed, without=job.without) for steps in read_steps(landmarks, layers))
+    # One layer is read while another is built. More would only wait for Python's lock.
+    in_pairs = Parallel(2, backend="threading", pre_dispatch="n_jobs", batch_size=1)
+    build = delayed(partial(build_atlas, seed=job.seed, without=job.without))
+    atlases = in_pairs(map(build, read_steps(landmarks, layers)))
     dataset = to_dataset(dict(zip(layers, atlases, strict=True)))
     part = f"{_folder(job.address)}/{time.time_ns() // 1000:x}-{uuid.uuid4().hex[:8]}.zarr"
     encoding = {name: {"chunks": array.shape, "compressors": [Crc32cCodec()]} for name, array in dataset.items()}

@@ -14,7 +14,9 @@ Ending = Literal["finished", "cut", "pruned", "looped"]
 Role = Literal["sample", "greedy", "refined"]
 
 
-def _columns(held: tuple[int, ...], wanted: int | Sequence[int]) -> int | list[int]:
+def _columns(held: tuple[int, ...], wanted: int | Sequence[int]) -> int | list[int] | slice:
+    if wanted == held:
+        return slice(None)
     return [held.index(layer) for layer in wanted] if isinstance(wanted, Sequence) else held.index(wanted)
 
 
@@ -82,4 +84,4 @@ class Trace:
     def mean(self, by_step: np.ndarray) -> np.ndarray:
         """The mean [...] over the chain's own tokens of values [steps, ...] that are means over steps."""
         lengths = self.step_lengths[1:].astype(np.float32)
-        return np.tensordot(lengths / max(1, lengths.sum()), by_step[1:], 1)
+        return np.einsum("s,s...->...", lengths / max(1, lengths.sum()), by_step[1:])

@@ -76,10 +76,12 @@ def _embedding_score(trace: Trace) -> float:
     if len(states) < 2 or not states.any():
         return 0.0
     # Each layer against the next, and last of all the first against the final one.
-    start = np.vstack([states[:-1], states[:1]])
-    end = np.vstack([states[1:], states[-1:]])
-    moved = np.linalg.norm(end - start, axis=1)
-    cosines = (start * end).sum(1) / np.linalg.norm(start, axis=1) / np.linalg.norm(end, axis=1)
+    start = [*range(len(states) - 1), 0]
+    end = [*range(1, len(states)), -1]
+    squares = np.vecdot(states, states)
+    products = np.append(np.vecdot(states[:-1], states[1:]), states[0] @ states[-1])
+    moved = np.sqrt(np.maximum(squares[start] + squares[end] - 2 * products, 0))
+    cosines = products / np.sqrt(squares[start] * squares[end])
     turned = np.arccos(cosines.clip(-1, 1))
     return float((moved[:-1] / moved[-1] - turned[:-1] / turned[-1]).mean())
 

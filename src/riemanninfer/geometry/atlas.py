@@ -68,6 +68,7 @@ class Placement:
     landmarks: np.ndarray  # [s, NEAREST], nearest first
     distances: np.ndarray  # [s, NEAREST], cosine distances to them
     weights: np.ndarray  # [s, NEAREST], summing to 1
+    residual: np.ndarray  # [s], the share of each state that lies off the basis
     coordinates: np.ndarray  # [s, k]
     map_coordinates: np.ndarray  # [s, 2]
     linear_coordinates: np.ndarray  # [s, k], principal components
@@ -145,6 +146,7 @@ class Atlas(Chart):
             landmarks=landmarks,
             distances=distances,
             weights=weights,
+            residual=1 - np.square(projected).sum(axis=1),
             coordinates=_blend(weights, self.coordinates[landmarks]),
             map_coordinates=_blend(weights, self.map_coordinates[landmarks]),
             linear_coordinates=projected[:, : self.dimension] / unit,

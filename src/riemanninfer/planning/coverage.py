@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from riemanninfer.geometry.atlas import Atlas
+from riemanninfer.geometry.atlas import Placement
 from riemanninfer.planning.nodes import Nodes
 from riemanninfer.planning.planner import Planner
 from riemanninfer.planning.subject import is_on_subject
@@ -13,15 +13,14 @@ _RESIDUAL_EXPONENT = 1 / 3  # the residual varies about three times as much as t
 _SURPRISE_EXPONENT = 0.4  # and the surprise about two and a half times as much as both together
 
 
-def remoteness(atlas: Atlas, spacing: np.ndarray, states: np.ndarray) -> float:
-    """How far a question's steps, `states` [steps, width], lie from the atlas.
+def remoteness(placed: Placement, spacing: np.ndarray) -> float:
+    """How far a question's steps lie from the atlas on which they are `placed`.
 
     Another model's text lies between the landmarks. Another language or subject lies off the atlas's basis altogether.
     Some places are mapped closely and some thinly, so both distances are set against the `spacing` of the place.
     """
-    placed = atlas.place(states)
     usual = max(placed.interpolate(spacing).mean(), 1e-6)
-    residual = max((1 - np.square(atlas.project(states)).sum(1).mean()) / usual, _LEAST_RESIDUAL)
+    residual = max(placed.residual.mean() / usual, _LEAST_RESIDUAL)
     return float(max(placed.distance.mean(), 1e-6) / usual * residual**_RESIDUAL_EXPONENT)
 
 
@@ -47,9 +46,9 @@ def is_covered(planner: Planner, nodes: Nodes, problem: Problem) -> bool | None:
     tokens = np.array([trace.step_lengths[1:].sum() for trace in nodes.traces])
     if not tokens.any() or planner.is_overlong(tokens).mean() > 0.5:
         return False
-    states = nodes.states(planner.layer)
-    if not is_on_subject(metric.arrays, problem, states[0]):
+    if not is_on_subject(metric.arrays, problem, nodes.states(planner.layer)[0]):
         return False
     surprise = mean_surprise(nodes.by_chain(nodes.surprise), tokens)
     factor = strangeness(surprise, metric.parameters.usual_surprise.get(problem.kind, np.inf))
-    return factor * remoteness(metric.atlas, metric.arrays["spacing"], states[1:]) <= radius
+    placed = nodes.placed(metric.atlas, planner.layer)
+    return factor * remoteness(placed[1:], metric.arrays["spacing"]) <= radius

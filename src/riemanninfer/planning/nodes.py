@@ -1,10 +1,11 @@
 """A question's steps as points: node 0 is the question, then come each chain's steps in turn."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from riemanninfer.geometry.atlas import Atlas, Placement
 from riemanninfer.geometry.entropy import entropy_curvature
 from riemanninfer.planning.faults import FAULTS, Slip, find_slips, step_faults
 from riemanninfer.planning.metric import nearest_layers
@@ -33,6 +34,7 @@ class Nodes:
     surprise: np.ndarray
     faults: np.ndarray
     slips: list[list[Slip]]
+    _placements: dict[tuple[Atlas, int], Placement] = field(default_factory=dict)
 
     @classmethod
     def of(cls, traces: Sequence[Trace], question: str) -> "Nodes":
@@ -90,6 +92,11 @@ class Nodes:
         """[n, width], at the stored layer that is nearest to `layer`."""
         (held,) = nearest_layers(self.traces[0].steps.layers, [layer])
         return self.gather([trace.steps.states_at(held) for trace in self.traces])
+
+    def placed(self, atlas: Atlas, layer: int) -> Placement:
+        if (atlas, layer) not in self._placements:
+            self._placements[atlas, layer] = atlas.place(self.states(layer))
+        return self._placements[atlas, layer]
 
     def curvature(self, layer: int) -> np.ndarray:
         """[n], from the mean entropy of the layer's heads."""

@@ -30,7 +30,7 @@ def step_lengths(planner: Planner, nodes: Nodes) -> np.ndarray:
         return np.zeros(len(nodes))
     if not _FLAT.issubset(planner.without):
         atlas = _ablated(atlas, planner.without & PARTS)
-    placed = atlas.place(nodes.states(planner.layer))
+    placed = nodes.placed(atlas, planner.layer)
     return lengths_on(atlas, placed[nodes.previous], placed, planner.without)
 
 
@@ -38,5 +38,5 @@ def atlas_work(planner: Planner, nodes: Nodes) -> np.ndarray:
     """[chains], from the manifold alone: less where the chains that passed the same landmarks were right."""
     metric = planner.metric
     assert metric.atlas is not None
-    placed = metric.atlas.place(nodes.states(planner.layer))
+    placed = nodes.placed(metric.atlas, planner.layer)
     return -nodes.by_chain(nodes.share * placed.interpolate(metric.arrays["rightness"]))

@@ -174,4 +174,6 @@ def _evaluated(node: ast.expr) -> Fraction:
             return _OPERATIONS[type(symbol)](_evaluated(left), _evaluated(right))
         case ast.UnaryOp(ast.USub(), operand):
             return -_evaluated(operand)
+        case ast.Constant(int(whole)):
+            return Fraction(whole)
     return Fraction(ast.unparse(node))

@@ -47,13 +47,15 @@ def fit_radii(
     states. A question helps to shape the basis of an atlas that holds its steps, so it is measured on one built without
     its fold.
     """
-    maps = []
+    atlases = []
+    spacings = []
     for fold in range(FOLDS):
         others = LandmarkSteps(*(values[folds != fold] for values in vars(landmarks).values()))
         atlas = build_atlas(others, seed=seed, without=PARTS)
-        maps.append((atlas, landmark_spacing(atlas, others.states, families[folds != fold])))
+        atlases.append(atlas)
+        spacings.append(landmark_spacing(atlas, others.states, families[folds != fold]))
     measured = [
-        (kind, np.log(factor * remoteness(*maps[fold], states)))
+        (kind, np.log(factor * remoteness(atlases[fold].place(states), spacings[fold])))
         for kind, fold, factor, states in questions
         if len(states)
     ]
