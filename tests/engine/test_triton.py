@@ -66,7 +66,8 @@ def decode(network, tokenizer, precision):
 
 
 @pytest.mark.parametrize(
-    ("capability", "precision", "kind"), [(80, "float32", "gemma2"), (90, "bfloat16", "qwen3")], ids=["sm_80", "sm_90"]
+    ("capability", "precision", "kind"),
+    [(80, "float32", "gemma2"), (90, "bfloat16", "qwen3"), (90, "bfloat16", "mistral")],
 )
 def test_every_launch_compiles(capability, precision, kind, launches, architecture, tokenizer, monkeypatch, tmp_path):
     from triton.backends.compiler import GPUTarget

@@ -8,8 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
 
-import torch
-
 from riemanninfer.engine.chain import Chain
 from riemanninfer.engine.engine import Engine
 from riemanninfer.engine.limits import Limits
@@ -48,7 +46,6 @@ class Driver:
             if model.driver and not model.driver._suits(capture, top_p):
                 model.driver = None
                 gc.collect()  # or the new cache would be sized from what the old one leaves
-                torch.cuda.empty_cache()
             model.driver = model.driver or cls(Engine(model, capture, Limits.fitting(model, share), top_p))
             return model.driver
 
