@@ -26,17 +26,17 @@ from typing import Any
 
 import numpy as np
 import psutil
-from distributed import Client, LocalCluster
+from distributed import Client
 
+from riemanninfer.flows.runtime.cluster import local_cluster
 from riemanninfer.storage import open_traces
 
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
-ON_LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
 SERIAL_TASKS = ("score", "write_report")
 Row = dict[str, Any]
 
 
-def command(*arguments: Any) -> Row:
+def command(*arguments: Any, seconds_between_looks: float = 0.25) -> Row:
     """Its summary, with its `wall` seconds, the flow's peak memory, `cpu` seconds, and the workers' as a `timeline`."""
     began = time.perf_counter()
     peak = 0
@@ -53,7 +53,7 @@ def command(*arguments: Any) -> Row:
                     spent[role, child.pid] = sum(child.cpu_times()[:2])
             timeline.append((time.time(), sum(seconds for (role, _), seconds in spent.items() if role == "workers")))
             with suppress(psutil.TimeoutExpired):
-                process.wait(0.25)
+                process.wait(seconds_between_looks)
         wall = time.perf_counter() - began
         if process.returncode:
             raise SystemExit(f"riemanninfer {arguments[0]} ended with status {process.returncode}.")
@@ -89,7 +89,7 @@ def texts(folder: Path, count: int) -> Path:
 def growing_cluster() -> Iterator[tuple[str, Iterator[int]]]:
     """A scheduler's address, and an iterator that adds a one-core worker at each step and gives their number."""
     cores = sorted(os.sched_getaffinity(0))[:2]
-    with LocalCluster(n_workers=0, **ON_LOOPBACK) as cluster, Client(cluster) as client, ExitStack() as started:
+    with local_cluster() as cluster, Client(cluster) as client, ExitStack() as started:
 
         def grow() -> Iterator[int]:
             options = "--nthreads 1 --memory-limit 0 --host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0"
@@ -168,7 +168,7 @@ def workers(folder: Path, arguments: argparse.Namespace, options: list[str]) -> 
             # A cluster's workers outlive its runs, so loading the model and importing UMAP are left out.
             brief = "--limit", 2 * count, "--shard-size", 1, "--max-new-tokens", 32
             command(*run, *brief, "--workspace", folder / f"warm-{count}")
-            done = command(*run, "--workspace", folder / str(count))
+            done = command(*run, "--workspace", folder / str(count), seconds_between_looks=10)
             walls.append(done["wall"])
             yield {"workers": count, "wall": done["wall"], **done["seconds"], "speed_up": walls[0] / walls[-1]}
 

@@ -16,7 +16,15 @@ from riemanninfer.settings import Settings
 if TYPE_CHECKING:
     from distributed import Client, LocalCluster
 
-_QUIET = {"distributed.worker.profile.enabled": False, "logging.distributed": "critical"}
+# Whatever wakes up takes a core from one of the model's threads, and all the others wait for that one.
+_QUIET = {
+    "distributed.admin.system-monitor.interval": "10s",
+    "distributed.admin.tick.cycle": "10s",
+    "distributed.admin.tick.interval": "1s",
+    "distributed.scheduler.active-memory-manager.start": False,
+    "distributed.worker.profile.enabled": False,
+    "logging.distributed": "critical",
+}
 # Dask would keep each connection's last thousand messages, and a task's has its questions and the metric.
 _NO_MESSAGE_LOG = {"distributed.admin.low-level-log-length": 0}
 _BYTES_A_WORKER = 4 << 30
