@@ -41,7 +41,9 @@ def _start_services(job: "Job") -> None:
 def _call(flow: Any, job: "Job", **more: Any) -> Summary:
     from riemanninfer.flows.runtime.flow_runs import mark_cancelled
     from riemanninfer.flows.runtime.prefect_api import using_api
+    from riemanninfer.storage.tracking import prepare_database
 
+    prepare_database(job.settings.workspace)
     with using_api(job.settings.workspace):
         try:
             return flow(job.data, settings=job.asked, job=job, **more)

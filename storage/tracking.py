@@ -1,6 +1,7 @@
 """MLflow. Only the flow's process logs, and a run is never left marked as running."""
 
 import json
+import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -75,6 +76,13 @@ def _discreet() -> Iterator[None]:
         yield
     except MlflowException as error:
         raise ConnectionError(f"MLflow: {without_credentials(error.message)}") from None
+
+
+def prepare_database(workspace: str) -> None:
+    """Opening the workspace's own takes seconds the first time, which can be spent while Prefect's server starts."""
+    if not os.environ.get("MLFLOW_TRACKING_URI"):
+        with _discreet():
+            open_experiment(workspace)
 
 
 @contextmanager

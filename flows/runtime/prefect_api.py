@@ -25,7 +25,7 @@ class _Server:
         self.folder = folder
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", f"{__package__}.prefect_server", str(folder)],
+            [sys.executable, "-P", "-m", f"{__package__}.prefect_server", str(folder), PREFECT_DATABASE],
             env=os.environ | PREFECT_SETTINGS | _UNUSED,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

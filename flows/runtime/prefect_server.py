@@ -1,4 +1,4 @@
-"""The process that serves a workspace's own Prefect API: `python -m riemanninfer.flows.runtime.prefect_server FOLDER`.
+"""The process that serves a workspace's own Prefect API. Its arguments are a folder, and the database's name there.
 
 It prints its URL once it answers, and ends when its standard input does, so it cannot outlive a run that is killed.
 """
@@ -8,11 +8,13 @@ import socket
 import sys
 import threading
 import time
+from pathlib import Path
 
+from riemanninfer.flows.runtime.prefect_template import from_template
 from riemanninfer.imports import without_collection
 
 
-def main(folder: str) -> None:
+def main(folder: str, database: str) -> None:
     with without_collection():
         import uvicorn
         from filelock import FileLock
@@ -22,7 +24,7 @@ def main(folder: str) -> None:
         server = uvicorn.Server(uvicorn.Config(create_app(ephemeral=True), log_config=None, lifespan="on"))
     listener = socket.create_server(("127.0.0.1", 0))
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-    with FileLock("prefect.lock"):  # first use migrates the database
+    with FileLock("prefect.lock"), from_template(Path(database)):  # first use migrates the database
         thread.start()
         while not server.started:
             if not thread.is_alive():
@@ -36,4 +38,4 @@ def main(folder: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])
