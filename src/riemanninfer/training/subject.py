@@ -65,7 +65,7 @@ def fit_subjects(parts: Sequence[TrainingSet], chains: TrainingSet, seed: int) -
         return {}
     states, words = _features(parts, questions.index.to_numpy())
     units = standard_units(states)
-    subjects = {}
+    subjects: dict[tuple[str, int], Subject] = {}
     scores = np.zeros(len(questions))
     numbers = np.zeros(len(questions), int)
     for form, rows in questions.groupby(["kind", "options"]).indices.items():
@@ -78,7 +78,7 @@ def fit_subjects(parts: Sequence[TrainingSet], chains: TrainingSet, seed: int) -
         subjects[form] = replace(_subject(states[rows], words[rows], *units), weights=weights)
         scores[rows] = residuals @ weights
     limits = covering_limits(pd.Series(scores), pd.Series(numbers))
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for (form, subject), limit in zip(subjects.items(), limits, strict=True):
         arrays |= replace(subject, radius=np.array(limit)).to_arrays(*form)
     return arrays
