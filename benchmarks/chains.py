@@ -61,14 +61,14 @@ class Bench:
         """By default with the shipped metric."""
         return Planner.of(self.checkpoint, Settings(), metric or choose_metric(self.checkpoint, Settings(), None))
 
-    def data(self, side, sizes=None):
-        """One file with the first questions of several splits."""
+    def data(self, side, sizes=None, skipped=0):
+        """One file with the first questions of several splits, after the `skipped` of each."""
         sizes = sizes or self.sizes[side]
         path = self.folder / f"{'+'.join(sizes)}-{side}.jsonl"
         with path.open("w") as joined:
             for name, size in sizes.items():
                 with (self.options.splits / f"{name}-{side}.jsonl").open() as split:
-                    joined.writelines(islice(split, round(size * self.options.scale)))
+                    joined.writelines(islice(split, skipped, skipped + round(size * self.options.scale)))
         return str(path)
 
     def questions(self, data, **settings):

@@ -4,6 +4,7 @@ import inspect
 import pkgutil
 import re
 import sys
+import threading
 from importlib import import_module
 from pathlib import Path
 
@@ -41,6 +42,7 @@ def ran(store, tmp_path_factory):
     """The examples' variables, and the code that they and the stages of `analyze` ran."""
     called = set()
     sys.setprofile(lambda frame, *_: called.add(frame.f_code))
+    threading.setprofile(sys.getprofile())
     try:
         job = atlas_job(store, str(tmp_path_factory.mktemp("atlas")))
         build_layers(job, job.layers)
@@ -50,6 +52,7 @@ def ran(store, tmp_path_factory):
             exec(example, variables)
     finally:
         sys.setprofile(None)
+        threading.setprofile(None)
     return variables, called
 
 
