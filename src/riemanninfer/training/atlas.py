@@ -41,7 +41,7 @@ def _landmark_steps(parts: Sequence[TrainingSet], chains: TrainingSet, seed: int
     firsts = np.flatnonzero(chains.chain == 0)
     question, chain, step = choose_steps(np.split(chains.steps, firsts[1:]), LANDMARKS, seed).T
     owners = firsts[question] + chain
-    rows = (chains.steps.cumsum() - chains.steps)[owners] + step
+    rows = chains.first_steps[owners] + step
     found = []
     start = 0
     for part in parts:

@@ -51,7 +51,7 @@ def _features(parts: Sequence[TrainingSet], numbers: np.ndarray) -> tuple[np.nda
     start = 0
     for part in parts:
         here = numbers[(numbers >= start) & (numbers < start + len(part.words))] - start
-        own_steps = (part.steps.cumsum() - part.steps)[part.chain == 0]
+        own_steps = part.first_steps[part.chain == 0]
         states.append(part.step_states[own_steps[here]])
         words.append(part.words[here])
         start += len(part.words)

@@ -65,9 +65,14 @@ class TrainingSet:
         return cls(**{name: np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])})
 
     @property
+    def first_steps(self) -> np.ndarray:
+        """[chains]: the row of each one's first step, which is the question's."""
+        return self.steps.cumsum() - self.steps
+
+    @property
     def tokens(self) -> np.ndarray:
         """[chains]: how many each has, with the question's one."""
-        return np.add.reduceat(self.step_tokens, self.steps.cumsum() - self.steps)
+        return np.add.reduceat(self.step_tokens, self.first_steps)
 
     def without_features(self) -> "TrainingSet":
         """Small enough to keep for every chain of a corpus."""
